@@ -1,0 +1,84 @@
+"""What goes into the fold: claims, verdicts and rulings."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum, StrEnum
+
+SHARED_SUBJECT_PREFIXES = ("project:", "team:", "channel:")
+
+
+class Op(StrEnum):
+    ASSERT = "assert"
+    CORRECT = "correct"
+    RETRACT = "retract"
+
+
+class Authority(IntEnum):
+    HEARSAY = 1
+    OWN_WORD = 2
+    RULING = 3
+
+
+def content_id(*parts: object) -> str:
+    """An id that depends on content alone, so that it is the same after any replay."""
+    return hashlib.blake2b(ascii([str(part) for part in parts]).encode(), digest_size=10).hexdigest()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """Who said what about whom. Times are in UTC."""
+
+    id: str
+    subject: str
+    key: str
+    value: str
+    """Empty in a retraction of whatever holds ("I quit my job")."""
+    speaker: str
+    said_at: datetime
+    op: Op = Op.ASSERT
+    target: str | None = None
+    """The value that a correction replaces; None means the speaker's latest."""
+    valid_from: datetime | None = None
+    valid_to: datetime | None = None
+    """At or before `said_at`, it makes an assertion history ("I used to")."""
+    confidence: float = 1.0
+    channel: str | None = None
+    turn_id: str | None = None
+    position: int = 0
+    """Orders the claims of one turn."""
+    doubt: str | None = None
+    """Why the claim needs confirming whatever its confidence, as a clause: "two people are called Sam"."""
+
+    @property
+    def authority(self) -> Authority:
+        speaks_for_subject = self.speaker == self.subject or self.subject.startswith(SHARED_SUBJECT_PREFIXES)
+        return Authority.OWN_WORD if speaks_for_subject else Authority.HEARSAY
+
+    @property
+    def is_history(self) -> bool:
+        return self.op is not Op.RETRACT and self.valid_to is not None and self.valid_to <= self.said_at
+
+    @property
+    def order(self) -> "Order":
+        """When it was said, then source order, then content: never arrival."""
+        turn = self.turn_id or ""
+        # Length first, so that numeric ids sort as numbers.
+        return (self.said_at, self.channel or "", len(turn), turn, self.position, self.op.value, self.value, self.id)
+
+
+Order = tuple[datetime, str, int, str, int, str, str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruling:
+    """An analyst's word on a value in one slot. It names turns, not claims, so it outlives re-extraction."""
+
+    accept: bool
+    op: Op
+    value: str
+    turn_ids: frozenset[str]
+    """Empty for claims that have no source turn: then it covers those said up to `ruled_at`."""
+    actor: str
+    ruled_at: datetime
+    pinned: bool = False

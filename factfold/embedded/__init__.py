@@ -1,0 +1,1 @@
+"""Postgres, Redis, the model and the workers, run on this machine."""

@@ -1,0 +1,1 @@
+"""From a chat export to claims: sources, windows, extraction and checks."""

@@ -1,0 +1,1 @@
+"""From a window of turns to checked claims."""

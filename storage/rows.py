@@ -1,0 +1,65 @@
+"""Typed rows that the pipeline hands to storage and gets back."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from conflict.claims import Claim
+
+Role = Literal["user", "assistant", "system", "tool"]
+Visibility = Literal["public", "private", "dm"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    channel: str
+    id: str
+    author: str
+    ts: datetime
+    text: str
+    author_name: str | None = None
+    role: Role = "user"
+    thread: str | None = None
+    reply_to: str | None = None
+    timezone: str | None = None
+    """An IANA name: where "yesterday" is counted. None means UTC."""
+    mentions: dict[str, str] = field(default_factory=dict)
+    """User id to the name that stands in `text` after an @."""
+    edited_ts: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourcedClaim:
+    """A claim with the words that it rests on."""
+
+    claim: Claim
+    quote: str | None = None
+    context_turn_id: str | None = None
+    """A second source in the same channel, such as the question that a short answer needs."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rejection:
+    """Something the model proposed and code refused."""
+
+    turn: Turn | None
+    """None when the model cited a turn that is not in the window."""
+    key: str
+    value: str
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trace:
+    """One model call."""
+
+    shown: tuple[Turn, ...]
+    """Every turn whose text is in the prompt; deleting one of them deletes the trace's text."""
+    prompt: list[dict[str, str]]
+    reply: str | None
+    model: str
+    prompt_tokens: int
+    completion_tokens: int
+    seconds: float
+    error: str | None = None

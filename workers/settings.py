@@ -1,0 +1,41 @@
+"""Settings, read from the environment."""
+
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FACTFOLD_", env_ignore_empty=True, populate_by_name=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("factfold"))
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("factfold"))
+    database_url: str | None = None
+    redis_url: str | None = None
+
+    llm_base_url: str | None = None
+    llm_model: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_profile: Literal["hosted", "small"] = "hosted"
+    llm_timeout: float = Field(default=120, gt=0)
+    openai_base_url: str | None = Field(default=None, validation_alias="OPENAI_BASE_URL")
+    openai_model: str | None = Field(default=None, validation_alias="OPENAI_MODEL")
+    openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
+
+    concurrency: int = Field(default=8, gt=0)
+    lease_seconds: float = Field(default=30, gt=0)
+    silence_seconds: float = Field(default=600, gt=0)
+    window_turns: int = Field(default=30, gt=0)
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @field_validator("home", "cache")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @property
+    def uses_embedded_model(self) -> bool:
+        return not (self.llm_base_url or self.llm_api_key or self.openai_base_url or self.openai_api_key)
