@@ -1,0 +1,144 @@
+"""The model proposes, code decides: each proposal becomes a claim, or a rejection with its reason."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+
+from conflict.catalogue import Catalogue, key_name
+from conflict.claims import Claim, Op, content_id
+from pipeline.extraction.dates import validity
+from pipeline.extraction.proposal import Proposal, Refused
+from pipeline.extraction.quotes import find_quote, own_words, without_pasted
+from pipeline.extraction.subjects import Subject, resolve_subject
+from pipeline.extraction.window import Extraction, WindowText, is_question
+from pipeline.extraction.words import holds_value
+from storage.rows import Rejection, SourcedClaim, Turn
+
+MAX_KEY_CHARACTERS = 60
+MAX_VALUE_CHARACTERS = 500
+# Values that name what was said in other words: "less waffle, please" is `short`.
+CONVENTIONAL_VALUES = {"reply_length": ("short", "medium", "long")}
+_KEYS_THAT_NAME_A_RELATION = ("family", "pet")
+
+
+def check_proposals(proposals: Iterable[Proposal], window: WindowText, catalogue: Catalogue) -> Extraction:
+    shown = dict(enumerate(window.shown, 1))
+    places: dict[SourcedClaim, tuple[int, int]] = {}
+    rejections = []
+    for proposal in dict.fromkeys(proposals):
+        turn = shown.get(proposal.turn)
+        try:
+            source = _source(turn, is_context=proposal.turn <= len(window.context))
+            quote = _quote(proposal.quote, source)
+            places.setdefault(_claim(proposal, source, quote[0], window, catalogue), (proposal.turn, quote.start()))
+        except Refused as refusal:
+            rejections.append(
+                Rejection(
+                    turn=turn if proposal.turn > len(window.context) else None,
+                    key=proposal.key[:MAX_KEY_CHARACTERS],
+                    value=proposal.value[:MAX_VALUE_CHARACTERS],
+                    check=refusal.check,
+                    reason=refusal.reason,
+                )
+            )
+    return Extraction(_identified(sorted(places, key=places.__getitem__)), rejections)
+
+
+def _source(turn: Turn | None, *, is_context: bool) -> Turn:
+    if turn is None:
+        raise Refused("turn", "the model cited a turn that it was not shown")
+    if is_context:
+        raise Refused("turn", "the turn was shown only as context")
+    if turn.role != "user":
+        raise Refused("role", f"{turn.role} turns are never evidence")
+    return turn
+
+
+def _quote(quote: str, turn: Turn) -> re.Match[str]:
+    matches = find_quote(quote, turn.text)
+    if not matches:
+        raise Refused("quote", "the quote is not in the turn")
+    own = own_words(turn.text)
+    for match in matches:
+        if own[match.start() : match.end()].strip():
+            return match
+    raise Refused("pasted", "the quote lies in quoted text or code, not in the speaker's own words")
+
+
+def _claim(proposal: Proposal, turn: Turn, quote: str, window: WindowText, catalogue: Catalogue) -> SourcedClaim:
+    subject = resolve_subject(proposal.subject, turn, window)
+    key = _key(proposal.key, subject, catalogue)
+    second_source = _check_value(proposal, key, turn, window)
+    valid_from, valid_to = validity(proposal, turn)
+    claim = Claim(
+        id="",
+        subject=subject.id,
+        key=key,
+        value=" ".join(proposal.value.split()),
+        speaker=turn.author,
+        said_at=turn.ts,
+        op=Op(proposal.op),
+        target=_target(proposal, turn, window),
+        valid_from=valid_from,
+        valid_to=valid_to,
+        confidence=min(max(proposal.confidence, 0.0), 1.0),
+        channel=turn.channel,
+        turn_id=turn.id,
+        doubt=subject.doubt,
+    )
+    return SourcedClaim(claim=claim, quote=quote, context_turn_id=second_source.id if second_source else None)
+
+
+def _key(proposed: str, subject: Subject, catalogue: Catalogue) -> str:
+    key = catalogue.canonical(key_name(proposed))
+    if not any(map(str.isalnum, key)):
+        raise Refused("key", "the key is empty")
+    if subject.relation and key not in _KEYS_THAT_NAME_A_RELATION:
+        # Where a sister lives must not displace where the speaker lives.
+        key = key_name(f"{subject.relation} {key}")
+    if len(key) > MAX_KEY_CHARACTERS:
+        raise Refused("key", f"the key is longer than {MAX_KEY_CHARACTERS} characters")
+    return key
+
+
+def _check_value(proposal: Proposal, key: str, turn: Turn, window: WindowText) -> Turn | None:
+    """Returns the earlier turn that the value needs, if it needs one."""
+    value, retracts = proposal.value, proposal.op == "retract"
+    if len(value) > MAX_VALUE_CHARACTERS:
+        raise Refused("value", f"the value is longer than {MAX_VALUE_CHARACTERS} characters")
+    if not value and not retracts:
+        raise Refused("value", "the value is empty")
+    text = without_pasted(turn.text)
+    if not value or value in CONVENTIONAL_VALUES.get(key, ()) or holds_value(text, value):
+        return None
+
+    answered = window.answered_by(turn)
+    # What a bot states is no source, or a "hm" would confirm every memory that it recites.
+    sources = [answered] if answered and (answered.role == "user" or is_question(answered)) else []
+    if retracts:
+        sources += [other for other in reversed(window.before(turn)) if other.author == turn.author]
+    for source in sources:
+        if holds_value(f"{text}\n{without_pasted(source.text)}", value):
+            return source
+    if holds_value(turn.text, value):
+        raise Refused("pasted", "the value lies in quoted text or code, not in the speaker's own words")
+    raise Refused("value", "the value's words are not in the turn, or in the turn that it answers")
+
+
+def _target(proposal: Proposal, turn: Turn, window: WindowText) -> str | None:
+    """A target that nobody wrote is dropped, which leaves the speaker's latest value as the one corrected."""
+    target = proposal.target
+    if proposal.op != "correct" or not target or len(target) > MAX_VALUE_CHARACTERS:
+        return None
+    return target if any(holds_value(other.text, target) for other in (turn, *window.before(turn))) else None
+
+
+def _identified(in_order: list[SourcedClaim]) -> list[SourcedClaim]:
+    identified: list[SourcedClaim] = []
+    for sourced in in_order:
+        previous = identified[-1].claim if identified else None
+        position = previous.position + 1 if previous and previous.turn_id == sourced.claim.turn_id else 0
+        claim = replace(sourced.claim, position=position)
+        claim_id = content_id(claim.channel, claim.turn_id, *astuple(claim), sourced.quote)
+        identified.append(replace(sourced, claim=replace(claim, id=claim_id)))
+    return identified

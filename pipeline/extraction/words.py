@@ -1,0 +1,53 @@
+"""Whether a text holds a value's words, allowing for inflection and for scripts written without spaces."""
+
+import re
+import unicodedata
+from itertools import groupby
+from os.path import commonprefix
+
+# Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join the word.
+_UNSPACED = re.compile(r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_NUMBER = re.compile(r"(\d+)")
+# What a model adds when it joins a turn's words into a value: "a dog named Rex".
+_JOINING = frozenset(["a", "an", "the", "and", "of", "in", "on", "at", "to", "for", "with", "is", "named", "called"])
+
+
+def words(text: str) -> list[str]:
+    """In lower case and without accents. `C++` and `C#` keep their signs."""
+    bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    runs = ("".join(run).lstrip("+#") for is_word, run in groupby(bare, _is_word_character) if is_word)
+    return [word for run in runs for part in _UNSPACED.split(run) for word in _NUMBER.split(part) if word]
+
+
+def holds_value(text: str, value: str) -> bool:
+    wanted, found = words(value), set(words(text))
+    if not wanted:
+        return value in text
+    essential = [word for word in wanted if word not in _JOINING] or wanted
+    return all(word in found or any(_is_form_of(word, other) for other in found) for word in essential)
+
+
+def holds_name(text: str, name: str) -> bool:
+    """Names are not inflected: Dan is not Dana."""
+    wanted = " ".join(words(name))
+    if not _UNSPACED.search(wanted):
+        wanted = f" {wanted} "
+    return bool(wanted.strip()) and wanted in f" {' '.join(words(text))} "
+
+
+def _is_word_character(character: str) -> bool:
+    return character in "+#" or unicodedata.category(character)[0] in "LMN"
+
+
+def _is_form_of(word: str, other: str) -> bool:
+    if _UNSPACED.match(word):
+        # An ending may differ, as in 泳ぐ and 泳ぎ.
+        return word in other or (len(word) > 1 and "ぁ" <= word[-1] <= "ゖ" and word[:-1] in other)
+    if word[:3] != other[:3] or word.isdigit():
+        return False
+    stem = len(commonprefix([word, other]))
+    short_ending, long_ending = sorted((word[stem:], other[stem:]), key=len)
+    if stem >= 6:
+        return len(short_ending) <= 2 and len(long_ending) <= 5
+    return len(long_ending) <= 4 and (short_ending in ("", "e", "y") or (stem >= 4 and len(short_ending) == 1))

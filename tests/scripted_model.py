@@ -1,0 +1,159 @@
+"""An OpenAI-compatible server on loopback that answers from a script. For fault and load tests only."""
+
+import json
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+_TURN_LINE = re.compile(r'(\d+) "(?:[^"\\]|\\.)*"(?: \([^)]*\))*: (".*")')
+_STATEMENT = re.compile(r"(actually )?(\w+) (!?=)(?: (.+))?")
+
+
+@dataclass(frozen=True)
+class Request:
+    body: dict[str, Any]
+    headers: dict[str, str]
+    """By lower-case name."""
+
+    @property
+    def turns(self) -> dict[int, str]:
+        """The texts of a hosted-profile window by local number, without its context."""
+        lines = self.body["messages"][-1]["content"].split("\n")
+        if "Turns:" not in lines:
+            return {}
+        matches = map(_TURN_LINE.fullmatch, lines[lines.index("Turns:") + 1 :])
+        return {int(match[1]): json.loads(match[2]) for match in matches if match}
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self.turns.values())
+
+
+@dataclass(frozen=True)
+class Response:
+    body: object
+    """A string is sent as it is, anything else as JSON."""
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    delay: float = 0
+    drip: bool = False
+    """Spend the delay sending blank keep-alive bytes."""
+
+
+def completion(content: str | None, *, finish_reason: str = "stop", refusal: str | None = None) -> Response:
+    message = {"role": "assistant", "content": content, "refusal": refusal}
+    return Response(
+        {
+            "id": "scripted",
+            "object": "chat.completion",
+            "created": 0,
+            "model": "scripted",
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        }
+    )
+
+
+def proposal(turn: int, key: str, value: str, quote: str, **fields: object) -> dict[str, object]:
+    defaults = {"subject": "me", "op": "assert", "target": None, "tense": "present", "since": None, "until": None}
+    return {"turn": turn, "key": key, "value": value, "quote": quote, "confidence": 0.9, **defaults, **fields}
+
+
+def claims(*proposals: dict[str, object]) -> Response:
+    return completion(json.dumps({"claims": proposals}))
+
+
+def status_error(
+    status: int, message: str = "scripted error", *, code: str | None = None, retry_after: float | str | None = None
+) -> Response:
+    headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
+    return Response({"error": {"message": message, "type": "error", "param": None, "code": code}}, status, headers)
+
+
+def cut_json() -> Response:
+    return completion('{"claims":[{"ke', finish_reason="length")
+
+
+def delayed(seconds: float, response: Response) -> Response:
+    return replace(response, delay=seconds)
+
+
+def default_script(request: Request) -> Response:
+    """A claim for each line `key = value` (assert), `key != value` (retract) or `actually key = value` (correct)."""
+    found = []
+    for number, text in request.turns.items():
+        for match in filter(None, map(_STATEMENT.fullmatch, text.splitlines())):
+            op = "retract" if match[3] == "!=" else "correct" if match[1] else "assert"
+            found.append(proposal(number, match[2], match[4] or "", match[0], op=op))
+    return claims(*found)
+
+
+class ScriptedModel:
+    def __init__(self, respond: Callable[[Request], Response] = default_script) -> None:
+        self.respond = respond
+        self.requests: list[Request] = []
+        self.closing = threading.Event()
+        self._server = _Server(self)
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def always(self, response: Response) -> None:
+        self.respond = lambda _: response
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+        self._thread.join()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, model: ScriptedModel) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.model = model
+
+
+class _Handler(BaseHTTPRequestHandler):
+    """Speaks HTTP/1.0, so a client that is never closed keeps no socket open."""
+
+    server: _Server
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        model = self.server.model
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = Request(body, {name.lower(): value for name, value in self.headers.items()})
+        model.requests.append(request)
+        response = model.respond(request)
+        # A client that timed out or was killed has gone.
+        with suppress(ConnectionError):
+            self._send(response, model.closing)
+
+    def _send(self, response: Response, closing: threading.Event) -> None:
+        payload = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
+        blanks = int(response.delay / 0.02) if response.drip else 0
+        if not response.drip:
+            closing.wait(response.delay)
+        self.send_response(response.status)
+        self.send_header("Content-Type", "text/html" if isinstance(response.body, str) else "application/json")
+        self.send_header("Content-Length", str(blanks + len(payload)))
+        for name, value in response.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for _ in range(blanks):
+            self.wfile.write(b" ")
+            closing.wait(0.02)
+        self.wfile.write(payload)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
