@@ -1,0 +1,209 @@
+"""The crew that does the work: a Celery worker, Celery beat and, with no other model set, the embedded one."""
+
+import http.client
+import json
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from factfold.embedded.crew_environment import crew_environment, digest, model_url, settings_as_variables
+from factfold.embedded.daemons import Daemon, recorded_daemons, stop_daemons
+from factfold.embedded.endpoints import LOOPBACK, Endpoint, choose_endpoint, read_endpoint
+from factfold.embedded.folders import private_folder, write_private
+from factfold.embedded.lifeline import Lifeline
+from factfold.embedded.locks import locked
+from factfold.embedded.postgres import ensure_postgres
+from factfold.embedded.redis import ensure_redis
+from factfold.embedded.weights import ensure_model
+from workers.settings import Settings
+
+UP = "up"
+CELERY_KINDS = ("beat", "worker")
+EMBEDDED_MODEL_CONCURRENCY = 2
+# A task cut short after this long is done again when its lease runs out.
+STOP_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Crew:
+    home: Path
+    name: str
+    destination: str
+    model_url: str | None
+    settings_digest: str
+    servers_digest: str
+
+    @property
+    def daemons(self) -> list[Daemon]:
+        kinds = ("model", *CELERY_KINDS) if self.model_url else CELERY_KINDS
+        return [Daemon(self.home, kind, self.name) for kind in kinds]
+
+    def check(self) -> None:
+        """Raise ServiceError if one of the crew's processes has died."""
+        for daemon in self.daemons:
+            if daemon.process() is None:
+                raise daemon.failure("has stopped")
+
+
+def start_crew(settings: Settings, destination: str) -> Crew:
+    """Start the lasting crew, or whatever part of it has died. Changed settings replace it."""
+    settings = _with_servers(settings)
+    with _crews_lock(settings.home):
+        return _complete(settings, UP, destination, lifeline=None)
+
+
+def running_crew(settings: Settings) -> Crew | None:
+    """The lasting crew, if all of it is alive."""
+    crew = _recorded(settings.home, UP)
+    return crew if crew and all(daemon.is_ready() for daemon in crew.daemons) else None
+
+
+@contextmanager
+def temporary_crew(settings: Settings, destination: str) -> Iterator[Crew]:
+    """The lasting crew if there is one, else a crew that ends with the last command using it.
+
+    Commands with equal settings share a crew, so that they load one model between them.
+    """
+    settings = _with_servers(settings)
+    with ExitStack() as cleanup:
+        with _crews_lock(settings.home):
+            crew = _lasting_crew_for(settings)
+            if crew is None:
+                name = _settings_digest(settings)
+                lifeline = Lifeline(private_folder(settings.home, "crews", name))
+                cleanup.callback(lifeline.release)
+                if not lifeline.is_shared():
+                    # The crew of a killed command may still be on its way out.
+                    _stop(settings.home, name)
+                crew = _complete(settings, name, destination, lifeline.reader)
+                cleanup.callback(_leave, crew, lifeline)
+        yield crew
+
+
+def stop_crews(home: Path) -> None:
+    with _crews_lock(home):
+        stop_daemons((daemon for kind in CELERY_KINDS for daemon in recorded_daemons(home, kind)), STOP_SECONDS)
+        stop_daemons(recorded_daemons(home, "model"), STOP_SECONDS)
+
+
+def _crews_lock(home: Path) -> AbstractContextManager[None]:
+    return locked(private_folder(home, "crews") / "lock")
+
+
+def _with_servers(settings: Settings) -> Settings:
+    return settings.model_copy(update={"database_url": ensure_postgres(settings), "redis_url": ensure_redis(settings)})
+
+
+def _settings_digest(settings: Settings) -> str:
+    return digest(settings_as_variables(settings))
+
+
+def _servers_digest(settings: Settings) -> str:
+    return digest({"database": settings.database_url, "redis": settings.redis_url})
+
+
+def _recorded(home: Path, name: str) -> Crew | None:
+    try:
+        return Crew(**json.loads((home / "crews" / name / "crew.json").read_bytes()) | {"home": home})
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        return None
+
+
+def _lasting_crew_for(settings: Settings) -> Crew | None:
+    crew = _recorded(settings.home, UP)
+    if crew is None or crew.servers_digest != _servers_digest(settings):
+        return None
+    if crew.settings_digest == _settings_digest(settings) and any(daemon.process() for daemon in crew.daemons):
+        # Mend it: left alone, a worker whose model has died would take work and fail it.
+        return _complete(settings, UP, crew.destination, lifeline=None)
+    return running_crew(settings)
+
+
+def _leave(crew: Crew, lifeline: Lifeline) -> None:
+    with _crews_lock(crew.home):
+        if not lifeline.is_shared():
+            _stop(crew.home, crew.name)
+            shutil.rmtree(crew.home / "crews" / crew.name, ignore_errors=True)
+        lifeline.release()
+
+
+def _stop(home: Path, name: str) -> None:
+    # The model goes last, or the worker would record its absence as an outage.
+    stop_daemons([Daemon(home, kind, name) for kind in CELERY_KINDS], STOP_SECONDS)
+    stop_daemons([Daemon(home, "model", name)], STOP_SECONDS)
+
+
+def _complete(settings: Settings, name: str, destination: str, lifeline: int | None) -> Crew:
+    home = settings.home
+    folder = private_folder(home, "crews", name)
+    previous = _recorded(home, name)
+    if previous is None or previous.settings_digest != _settings_digest(settings):
+        _stop(home, name)
+
+    model = _ensure_model_server(settings, name, folder, lifeline) if settings.uses_embedded_model else None
+    url = model_url(model) if model else None
+    if previous and previous.model_url != url:
+        stop_daemons([Daemon(home, kind, name) for kind in CELERY_KINDS], STOP_SECONDS)
+    crew = Crew(home, name, destination, url, _settings_digest(settings), _servers_digest(settings))
+    if crew != previous:
+        write_private(folder / "crew.json", json.dumps(asdict(crew), default=str))
+    _ensure_celery(settings, name, folder, model, lifeline)
+    return crew
+
+
+def _ensure_model_server(settings: Settings, name: str, folder: Path, lifeline: int | None) -> Endpoint:
+    server = Daemon(settings.home, "model", name)
+    if server.process() is None:
+        weights = ensure_model(settings)
+        endpoint = choose_endpoint(folder)
+        server.start(
+            [sys.executable, "-m", "factfold.embedded.model_server", weights, str(endpoint.port)],
+            folder=settings.home,
+            environment=crew_environment(settings, endpoint),
+            lifeline=lifeline,
+        )
+    endpoint = read_endpoint(folder)
+    server.wait_until_ready(lambda: _model_is_loaded(endpoint))
+    return endpoint
+
+
+def _model_is_loaded(endpoint: Endpoint) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, endpoint.port, timeout=2)) as connection:
+            connection.request("GET", "/health")
+            with connection.getresponse() as response:
+                return response.status == http.HTTPStatus.OK
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _ensure_celery(settings: Settings, name: str, folder: Path, model: Endpoint | None, lifeline: int | None) -> None:
+    options = {
+        "worker": [
+            "--pool=threads",
+            f"--concurrency={EMBEDDED_MODEL_CONCURRENCY if model else settings.concurrency}",
+            "--without-gossip",
+            "--without-mingle",
+            "--without-heartbeat",
+            f"--hostname=factfold-{uuid.uuid4().hex[:12]}@%h",
+        ],
+        "beat": [f"--schedule={folder / 'beat-schedule'}"],
+    }
+    # Celery writes its pid file once the app has loaded. The path is relative because Celery expands % in it.
+    pid_files = {kind: folder.relative_to(settings.home) / f"{kind}.pid" for kind in options}
+    for kind, pid_file in pid_files.items():
+        daemon = Daemon(settings.home, kind, name)
+        if daemon.process() is None:
+            (settings.home / pid_file).unlink(missing_ok=True)
+            daemon.start(
+                [sys.executable, "-m", "celery", "-A", "workers", kind, *options[kind], f"--pidfile={pid_file}"],
+                folder=settings.home,
+                environment=crew_environment(settings, model),
+                lifeline=lifeline,
+            )
+    for kind, pid_file in pid_files.items():
+        Daemon(settings.home, kind, name).wait_until_ready((settings.home / pid_file).exists)

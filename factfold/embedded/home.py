@@ -1,0 +1,24 @@
+"""Everything that runs for one home."""
+
+from factfold.embedded.crew import stop_crews
+from factfold.embedded.daemons import recorded_daemons
+from factfold.embedded.postgres import stop_postgres
+from factfold.embedded.redis import stop_redis
+from workers.settings import Settings
+
+STOP_ORDER = ("beat", "worker", "model", "redis", "postgres")
+
+
+def running(settings: Settings) -> list[str]:
+    return [kind for kind in STOP_ORDER if any(daemon.process() for daemon in recorded_daemons(settings.home, kind))]
+
+
+def stop_all(settings: Settings) -> list[str]:
+    """Stop every process of the home, wait until they are gone, and name those that were running."""
+    if not (settings.home / "run").is_dir():
+        return []
+    stopped = running(settings)
+    stop_crews(settings.home)
+    stop_redis(settings.home)
+    stop_postgres(settings.home)
+    return stopped
