@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from itertools import groupby
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join the word.
 _UNSPACED = re.compile(r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
@@ -46,7 +47,7 @@ def _is_form_of(word: str, other: str) -> bool:
         return word in other or (len(word) > 1 and "ぁ" <= word[-1] <= "ゖ" and word[:-1] in other)
     if word[:3] != other[:3] or word.isdigit():
         return False
-    stem = len(commonprefix([word, other]))
+    stem = Prefix.similarity(word, other)
     short_ending, long_ending = sorted((word[stem:], other[stem:]), key=len)
     if stem >= 6:
         return len(short_ending) <= 2 and len(long_ending) <= 5
