@@ -77,7 +77,7 @@ def _from_other_text(text: str) -> datetime:
 def _from_unix(number: int | Decimal) -> datetime:
     if number != number or not -_LARGEST_UNIX_MILLISECONDS < number < _LARGEST_UNIX_MILLISECONDS:
         raise ValueError(f"{str(number)[:60]} is outside {_YEARS}; {_EXPECTED}")
-    size = abs(number)
+    size = max(number, -number)
     if size < _SMALLEST_UNIX_SECONDS:
         raise ValueError(f"{number} is too small for a Unix time; {_EXPECTED}")
     microseconds_in_unit = 1_000 if size >= _SMALLEST_UNIX_MILLISECONDS else 1_000_000
