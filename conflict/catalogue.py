@@ -65,11 +65,19 @@ class Catalogue:
     def spec(self, key: str) -> KeySpec:
         return self.keys.get(self.canonical(key), FREE_KEY)
 
-    def slot(self, key: str) -> str:
-        """Opposite keys share a slot, named after both."""
+    def slot_keys(self, key: str) -> tuple[str, ...]:
+        """Opposite keys share a slot."""
         key = self.canonical(key)
         opposite = self.spec(key).opposite
-        return "/".join(sorted((key, opposite))) if opposite else key
+        return tuple(sorted((key, opposite))) if opposite else (key,)
+
+    def slot(self, key: str) -> str:
+        return self.slot_keys(key)[0]
+
+    def spellings(self, slot: str) -> list[str]:
+        """Every key under which a claim belongs to the slot."""
+        keys = self.slot_keys(slot)
+        return [*keys, *(alias for alias, key in self.aliases.items() if key in keys)]
 
     def with_same_keys(self, pairs: Iterable[tuple[str, str]]) -> "Catalogue":
         """Apply verdicts that two keys are the same. They never chain, and never join two listed keys."""

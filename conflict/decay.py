@@ -1,0 +1,55 @@
+"""Weight = confidence × authority × reinforcement × 2^(−age ÷ half-life)."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Self
+
+from conflict.claims import Authority, Claim
+
+AUTHORITY_FACTOR = {Authority.HEARSAY: 0.5, Authority.OWN_WORD: 1.0, Authority.RULING: 1.0}
+MIN_CONFIDENCE = 0.5
+REINFORCEMENT_STEP = 0.1
+# With this cap the best-repeated rumour weighs 0.65, so it cannot beat a person's fresh word.
+MAX_SPEAKER_DAYS = 4
+
+
+def decayed(weight: float, confirmed_at: datetime, half_life_days: float, at: datetime) -> float:
+    age_days = max(0.0, (at - confirmed_at) / timedelta(days=1))
+    return float(weight * 2 ** (-age_days / half_life_days))
+
+
+@dataclass(frozen=True, slots=True)
+class Strength:
+    """How well a value is attested."""
+
+    word: Claim
+    """The latest claim at the best authority: age counts from it."""
+    authority: Authority
+    confidence: float
+    sure: bool
+    speaker_days: frozenset[str]
+
+    @classmethod
+    def of(cls, claim: Claim, *, accepted: bool = False) -> Self:
+        days = frozenset({f"{claim.said_at.date()} {claim.speaker}"})
+        if accepted:
+            return cls(claim, Authority.RULING, 1.0, True, days)
+        sure = claim.confidence >= MIN_CONFIDENCE and claim.doubt is None
+        return cls(claim, claim.authority, claim.confidence, sure, days)
+
+    @property
+    def undecayed(self) -> float:
+        reinforcement = 1 + REINFORCEMENT_STEP * (len(self.speaker_days) - 1)
+        return self.confidence * AUTHORITY_FACTOR[self.authority] * reinforcement
+
+    def weight(self, half_life_days: float, at: datetime) -> float:
+        return decayed(self.undecayed, self.word.said_at, half_life_days, at)
+
+    def reinforced_by(self, other: Self) -> Self:
+        return replace(self, speaker_days=frozenset(sorted(self.speaker_days | other.speaker_days)[:MAX_SPEAKER_DAYS]))
+
+    def merged(self, other: Self) -> Self:
+        weaker, stronger = sorted((self, other), key=lambda each: (each.sure, each.authority, each.word.order))
+        if (weaker.sure, weaker.authority) == (stronger.sure, stronger.authority):
+            stronger = replace(stronger, confidence=max(weaker.confidence, stronger.confidence))
+        return stronger.reinforced_by(weaker)

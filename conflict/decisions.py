@@ -1,0 +1,140 @@
+"""The conflict log: each rule, its outcome, and the sentence that explains it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from conflict.claims import Claim, Op, content_id
+from conflict.decay import MIN_CONFIDENCE, Strength
+
+
+class Outcome(StrEnum):
+    SUPERSEDED = "superseded"
+    CORRECTED = "corrected"
+    RETRACTED = "retracted"
+    UNMATCHED = "unmatched"
+    DISPUTED = "disputed"
+    HELD = "held"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    outcome: Outcome
+    sentence: str
+    needs_review: bool = False
+
+
+NEWER_WORD = Rule(
+    "newer_word",
+    Outcome.SUPERSEDED,
+    "{new} replaces {old}: {key} holds one value at a time, and the newer word has at least the same authority.",
+)
+OVERLAPPING_SPAN = Rule(
+    "overlapping_span",
+    Outcome.SUPERSEDED,
+    "{new} replaces {old}: it was said later and covers all the time that {old} was thought true.",
+)
+OPPOSITE_KEY = Rule(
+    "opposite_key", Outcome.SUPERSEDED, "{key} {new} ends its opposite, {old_key} {old}, because it is the newer word."
+)
+OUTWEIGHED = Rule(
+    "outweighed",
+    Outcome.SUPERSEDED,
+    "{new} has lower authority but replaces {old}, whose weight had decayed to {old_weight:.2f} "
+    "against its {new_weight:.2f}.",
+)
+PERMANENT_KEY = Rule(
+    "permanent_key",
+    Outcome.SUPERSEDED,
+    "{new} replaces {old}, but {key} should never change and nobody called it a correction, so it is flagged.",
+    needs_review=True,
+)
+CORRECTION = Rule("correction", Outcome.CORRECTED, "{old} was a mistake: a correction puts {new} in its place.")
+RETRACTION = Rule("retraction", Outcome.RETRACTED, "{old} was withdrawn, and nothing replaces it.")
+TOLD_AS_HISTORY = Rule("told_as_history", Outcome.RETRACTED, "{old} ends: it was spoken of as a thing of the past.")
+NOTHING_TO_CORRECT = Rule(
+    "nothing_to_correct", Outcome.UNMATCHED, "The correction matches no earlier claim, so {new} counts as a new one."
+)
+NOTHING_TO_RETRACT = Rule("nothing_to_retract", Outcome.UNMATCHED, "{act} matches no earlier claim, so nothing ends.")
+LOWER_AUTHORITY = Rule(
+    "lower_authority",
+    Outcome.DISPUTED,
+    "{act} has lower authority than {old}, and its weight of {new_weight:.2f} does not beat {old_weight:.2f}.",
+    needs_review=True,
+)
+DENIED_EARLIER = Rule(
+    "denied_earlier",
+    Outcome.DISPUTED,
+    "{new} was denied earlier on higher authority, and its weight of {new_weight:.2f} does not beat {old_weight:.2f}.",
+    needs_review=True,
+)
+PINNED = Rule("pinned", Outcome.DISPUTED, "{act} contests {old}, which an analyst has pinned.", needs_review=True)
+HIGH_IMPACT_HEARSAY = Rule(
+    "high_impact_hearsay",
+    Outcome.HELD,
+    "{act} comes from someone else, and {key} matters too much to take on hearsay, so it waits for confirmation.",
+    needs_review=True,
+)
+LOW_CONFIDENCE = Rule(
+    "low_confidence",
+    Outcome.HELD,
+    f"{{act}} has a confidence of {{confidence:.2f}}, below {MIN_CONFIDENCE}, so it waits for confirmation.",
+    needs_review=True,
+)
+IN_DOUBT = Rule("in_doubt", Outcome.HELD, "{act} waits for confirmation because {doubt}.", needs_review=True)
+RULED_OUT = Rule("ruled_out", Outcome.REJECTED, "{act} was rejected by an analyst.")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    id: str
+    key: str
+    outcome: Outcome
+    rule: str
+    reason: str
+    challenger_claim: str
+    challenger_weight: float
+    holder_claim: str | None
+    holder_weight: float | None
+    decided_at: datetime
+    open: bool
+
+
+def decide(
+    rule: Rule, challenger: Strength, holder: Strength | None, *, key: str, holder_key: str, half_life_days: float
+) -> Decision:
+    claim = challenger.word
+    new_weight = challenger.weight(half_life_days, claim.said_at)
+    old_weight = holder.weight(half_life_days, claim.said_at) if holder else None
+    holder_claim = holder.word.id if holder else None
+    return Decision(
+        id=content_id("decision", claim.id, holder_claim, rule.outcome is Outcome.UNMATCHED),
+        key=key,
+        outcome=rule.outcome,
+        rule=rule.name,
+        reason=rule.sentence.format(
+            new=f"“{claim.value}”",
+            old=f"“{holder.word.value}”" if holder else "",
+            act=_act(claim),
+            key=key,
+            old_key=holder_key,
+            new_weight=new_weight,
+            old_weight=old_weight,
+            confidence=claim.confidence,
+            doubt=claim.doubt,
+        ),
+        challenger_claim=claim.id,
+        challenger_weight=new_weight,
+        holder_claim=holder_claim,
+        holder_weight=old_weight,
+        decided_at=claim.said_at,
+        open=rule.needs_review,
+    )
+
+
+def _act(claim: Claim) -> str:
+    if claim.op is Op.RETRACT or claim.is_history:
+        return f"The ending of “{claim.value}”" if claim.value else "The retraction"
+    return f"The correction to “{claim.value}”" if claim.op is Op.CORRECT else f"“{claim.value}”"

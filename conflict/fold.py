@@ -1,0 +1,400 @@
+"""The fold: a slot's claims, in the order they were said, become fact versions and decisions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypeVar
+
+from conflict import decisions
+from conflict.claims import Authority, Claim, Op
+from conflict.decay import Strength
+from conflict.decisions import Decision, Outcome, Rule
+from conflict.facts import Fact, Standing
+from conflict.rules import SlotRules
+from conflict.state import NeedsReplay, SlotState, Track, Version
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Folded:
+    """After `replay`, the whole slot. After `advance`, only the part of it that the step could have changed."""
+
+    facts: dict[str, Fact]
+    evidence: dict[str, str]
+    """Claim id to the id of the fact that it supports."""
+    decisions: dict[str, Decision]
+    state: SlotState
+
+
+def replay(claims: Iterable[Claim], rules: SlotRules) -> Folded:
+    return _Fold(SlotState(), rules).run(claims)
+
+
+def advance(state: SlotState, claims: Iterable[Claim], rules: SlotRules) -> Folded:
+    """Fold further claims into a stored state, which is used up. Raises NeedsReplay if it is not enough."""
+    return _Fold(state, rules).run(claims)
+
+
+class _Fold:
+    def __init__(self, state: SlotState, rules: SlotRules) -> None:
+        self.state = state
+        self.rules = rules
+        self.resumed = state.last is not None
+        self.never_true: list[Version] = []
+        self.decisions: dict[str, Decision] = {}
+
+    def run(self, claims: Iterable[Claim]) -> Folded:
+        for claim in sorted({claim.id: claim for claim in claims}.values(), key=lambda claim: claim.order):
+            if self.state.last is not None and claim.order <= self.state.last:
+                raise NeedsReplay
+            self._step(claim)
+            self.state.last = claim.order
+        versions = [*self.never_true, *(each for track in self.state.tracks.values() for each in track.versions())]
+        return Folded(
+            facts={fact.id: fact for fact in self._facts()},
+            evidence={claim: id_ for version in versions for id_ in [version.id] for claim in version.evidence},
+            decisions=self.decisions,
+            state=self.state.trimmed(),
+        )
+
+    def _step(self, claim: Claim) -> None:
+        ruling = self.rules.ruling_on(claim)
+        accepted = ruling is not None and ruling.accept
+        new = Version(
+            first=claim,
+            key=self.rules.catalogue.canonical(claim.key),
+            strength=Strength.of(claim, accepted=accepted),
+            start=claim.valid_from or claim.said_at,
+            declared_end=claim.valid_to,
+            pinned=ruling is not None and ruling.accept and ruling.pinned,
+            evidence=[claim.id],
+        )
+        if claim.op is Op.RETRACT:
+            self._retract(new)
+            return
+        track = self._track(claim.value)
+        self._close_reviews(track, new)
+        if claim.op is Op.CORRECT:
+            self._correct(track, new)
+        else:
+            self._assert(track, new)
+        self.state.latest[claim.speaker] = (new.key, claim.value)
+
+    # Assertions
+
+    def _assert(self, track: Track, new: Version) -> None:
+        if new.first.is_history:
+            self._record_history(track, new)
+        else:
+            until = max(new.start, new.first.said_at)
+            self._contest(track, new, track.overlapping(new.start, until), until)
+
+    def _contest(self, track: Track, new: Version, overlapping: Sequence[Version], until: datetime) -> None:
+        """`new` vouches for the span from its start to `until`."""
+        rivals = [version for version in overlapping if not self._agrees(version, new)]
+        agreeing = [version for version in overlapping if self._agrees(version, new)]
+        waiting = self._filed(track.waiting, new.key, new.first.value)
+        challenger = new.strength.reinforced_by(waiting.strength) if waiting else new.strength
+
+        if obstacle := self.rules.obstacle(challenger, rivals):
+            rule, holder = obstacle
+            if agreeing and not rivals and rule.outcome is Outcome.HELD:
+                self._absorb(agreeing[-1], new)
+            else:
+                self._set_aside(track, new, rule, holder.strength if holder else None)
+            return
+        denial = self._filed(track.denials, new.key, new.first.value)
+        if denial and not agreeing and not self.rules.prevails(challenger, denial):
+            self._set_aside(track, new, decisions.DENIED_EARLIER, denial)
+            return
+
+        for rival in rivals:
+            self._log(track, self.rules.superseding(new, rival), challenger, rival.strength)
+            if rival.start >= new.start:
+                self._strike(track, rival, new)
+        self._draw(track, new, until, waiting)
+
+    def _draw(self, track: Track, new: Version, until: datetime, waiting: Version | None) -> None:
+        """Put a version on the timeline, as one with the versions of the same value that it touches."""
+        kin = [version for version in track.overlapping(new.start, until) if self._agrees(version, new)]
+        following = track.timeline[track.position(until) :][:1]
+        if kin:
+            stated = kin[-1].declared_end
+            may_set_end = new.declared_end is not None and self.rules.prevails(new.strength, kin[-1].strength)
+            if not may_set_end:
+                still_ends = stated is not None and stated > until
+                new.declared_end, new.ended_by = (stated, kin[-1].ended_by) if still_ends else (None, None)
+        for successor in following:
+            if self._agrees(successor, new) and (new.declared_end is None or new.declared_end >= successor.start):
+                kin.append(successor)
+                new.declared_end, new.ended_by = successor.declared_end, successor.ended_by
+
+        start, end, ended_by = min(each.start for each in (new, *kin)), new.declared_end, new.ended_by
+        parts = [*kin, waiting] if waiting else kin
+        if self.resumed and len(parts) > 1:
+            raise NeedsReplay  # One id disappears, and with it the home of evidence that is not in the state.
+        index = track.index(kin[0]) if kin else track.position(start)
+        for part in reversed(parts):
+            track.remove(part)
+        drawn, *others = sorted((new, *parts), key=lambda version: version.first.order)
+        for other in others:
+            self._absorb(drawn, other)
+        drawn.standing, drawn.start, drawn.declared_end, drawn.ended_by = Standing.TIMELINE, start, end, ended_by
+        track.timeline.insert(index, drawn)
+
+    def _set_aside(self, track: Track, new: Version, rule: Rule, holder: Strength | None) -> None:
+        if rule.outcome is Outcome.REJECTED:
+            new.standing = Standing.CORRECTED
+            self.never_true.append(new)
+            self._log(track, rule, new.strength, holder)
+            return
+        waiting = self._filed(track.waiting, new.key, new.first.value)
+        challenger = new.strength.reinforced_by(waiting.strength) if waiting else new.strength
+        standing = Standing(rule.outcome.value)
+        # Saying it again is more evidence for the entry that is already open, not another entry.
+        if not (waiting and waiting.standing is standing and waiting.under_review):
+            self._log(track, rule, challenger, holder)
+        if waiting:
+            self._absorb(waiting, new)
+        else:
+            waiting = track.waiting[self._label(new)] = new
+        waiting.standing, waiting.under_review = standing, True
+
+    # History
+
+    def _record_history(self, track: Track, new: Version) -> None:
+        """History ends that same value and displaces no other."""
+        claim = new.first
+        assert new.declared_end is not None
+        running = track.overlapping(claim.said_at, claim.said_at)
+        dated = track.overlapping(new.start, new.declared_end) if claim.valid_from else []
+        # A dated spell that is over before today's began is another spell: "Leeds, 2010 to 2012" said in Leeds.
+        same = [version for version in (dated if claim.valid_from else running) if self._agrees(version, new)]
+        if same and same[-1] in running:
+            if self._end(track, same[-1], new, new.declared_end, decisions.TOLD_AS_HISTORY):
+                self._absorb(same[-1], new)
+        elif known := (same[-1] if same else None if claim.valid_from else self._find(track, new.key, claim.value)):
+            if known.standing in (Standing.HELD, Standing.DISPUTED):
+                self._end(track, known, new, new.declared_end, decisions.TOLD_AS_HISTORY)
+            self._absorb(known, new)
+        elif obstacle := self.rules.obstacle(new.strength, []):
+            self._set_aside(track, new, obstacle[0], None)
+        else:
+            self._shelve(track, new, dated)
+
+    def _shelve(self, track: Track, new: Version, in_the_way: Sequence[Version]) -> None:
+        """A spell with known dates goes on the timeline for as long as that is free; the rest stays beside it."""
+        if new.first.valid_from and (not in_the_way or in_the_way[0].start > new.start):
+            track.insert(new)
+            return
+        new.standing = Standing.HISTORY
+        label = self._label(new)
+        if new.first.valid_from and label in track.history:
+            label = f"{label} {new.first.valid_from} {new.declared_end}"
+        if label in track.history:
+            self._absorb(track.history[label], new)
+        else:
+            track.history[label] = new
+
+    # Corrections
+
+    def _correct(self, track: Track, new: Version) -> None:
+        claim = new.first
+        found = self._correction_target(new)
+        if found is None:
+            self._log(track, decisions.NOTHING_TO_CORRECT, new.strength, None)
+            self._assert(track, new)
+            return
+        old_track, old = found
+        if self._agrees(old, new) and claim.valid_from in (None, old.start):
+            self._assert(track, new)
+            return
+        if obstacle := self._obstacle_to_ending(old, new):
+            self._set_aside(track, new, obstacle, old.strength)
+            return
+
+        self._log(track, decisions.CORRECTION, new.strength, old.strength)
+        self._close_reviews(old_track, new, old)
+        old_track.denials[self._label(old)] = new.strength
+        if old.standing is not Standing.TIMELINE or claim.is_history:
+            was_history = old.standing is Standing.HISTORY
+            self._strike(old_track, old, new)
+            new.start = claim.valid_from or (new.start if claim.is_history else old.start)
+            if was_history and claim.valid_to is None and claim.valid_from is None:
+                new.declared_end = old.declared_end
+                self._shelve(track, new, [])
+            else:
+                self._assert(track, new)
+            return
+
+        old_end = old_track.end(old_track.index(old))
+        new.start = claim.valid_from or old.start
+        until = max(new.start, claim.said_at) if old_end is None or old_end > claim.said_at else new.start
+        if claim.valid_to is None and old.declared_end and old.declared_end >= new.start:
+            new.declared_end, new.ended_by = old.declared_end, old.ended_by
+        # Looked up while the old version still stands: what it had already displaced is not contested again.
+        overlapping = [version for version in track.overlapping(new.start, until) if version is not old]
+        self._strike(old_track, old, new)
+        self._contest(track, new, overlapping, until)
+
+    def _correction_target(self, new: Version) -> tuple[Track, Version] | None:
+        claim = new.first
+        if claim.target is not None:
+            wanted = [(key, claim.target) for key in sorted(self.rules.keys, key=lambda key: key != new.key)]
+        else:
+            wanted = [self.state.latest[claim.speaker]] if claim.speaker in self.state.latest else []
+        for key, value in wanted:
+            track = self._track(value)
+            if version := self._find(track, key, value):
+                return track, version
+        return None
+
+    # Retractions
+
+    def _retract(self, new: Version) -> None:
+        claim = new.first
+        track = self._track(claim.value)
+        self._close_reviews(track, new)
+        if claim.value:
+            old = self._find(track, new.key, claim.value)
+        else:
+            old = next((each for each in track.overlapping(claim.said_at, claim.said_at) if each.key == new.key), None)
+        at = claim.valid_to or claim.valid_from or claim.said_at
+        if old is None:
+            self._log(track, decisions.NOTHING_TO_RETRACT, new.strength, None)
+            if claim.value and new.strength.sure and new.strength.authority > Authority.HEARSAY:
+                track.denials[self._label(new)] = new.strength
+        elif not self._over_by(track, old, at if at > old.start else claim.said_at):
+            self._end(track, old, new, at, decisions.RETRACTION)
+
+    def _over_by(self, track: Track, version: Version, moment: datetime) -> bool:
+        if version.standing is not Standing.TIMELINE:
+            return version.standing is Standing.HISTORY
+        end = track.end(track.index(version))
+        return end is not None and end <= moment
+
+    def _end(self, track: Track, old: Version, ending: Version, at: datetime, rule: Rule) -> bool:
+        if obstacle := self._obstacle_to_ending(old, ending):
+            self._log(track, obstacle, ending.strength, old.strength)
+            return False
+        said_at = ending.first.said_at
+        self._log(track, rule, ending.strength, old.strength)
+        self._close_reviews(track, ending, old)
+        track.denials[self._label(old)] = ending.strength
+        if old.standing is not Standing.TIMELINE and rule is decisions.TOLD_AS_HISTORY:
+            track.remove(old)
+            old.standing, old.declared_end = Standing.HISTORY, at
+            track.history[self._label(old)] = old
+        elif old.standing is not Standing.TIMELINE or max(at, said_at) <= old.start > said_at:
+            self._strike(track, old, ending)
+        else:
+            old.declared_end, old.ended_by = at if at > old.start else said_at, ending.first.id
+        return True
+
+    def _obstacle_to_ending(self, old: Version, new: Version) -> Rule | None:
+        # What never counted as true needs no confirmation to be taken back.
+        if old.standing in (Standing.HELD, Standing.DISPUTED) and new.strength.authority >= old.strength.authority:
+            return None
+        obstacle = self.rules.obstacle(new.strength, [old])
+        return obstacle[0] if obstacle else None
+
+    # Shared steps
+
+    def _track(self, value: str) -> Track:
+        names = [""] if self.rules.one_valued else self.rules.sameness.forms(value)
+        name = next((name for name in names if name in self.state.tracks), names[0])
+        return self.state.tracks.setdefault(name, Track())
+
+    def _find(self, track: Track, key: str, value: str) -> Version | None:
+        """The latest version of a value, or failing that its waiting or undated one."""
+        for index in reversed(range(len(track.timeline))):
+            if track.trimmed and index == 0:
+                raise NeedsReplay
+            if self.rules.is_value(track.timeline[index], key, value):
+                waiting = self._filed(track.waiting, key, value)
+                ended = waiting is not None and self._over_by(track, track.timeline[index], waiting.start)
+                return waiting if ended else track.timeline[index]
+        return self._filed(track.waiting, key, value) or self._filed(track.history, key, value)
+
+    def _filed(self, shelf: Mapping[str, T], key: str, value: str) -> T | None:
+        return next((shelf[label] for label in self.rules.labels(key, value) if label in shelf), None)
+
+    def _label(self, version: Version) -> str:
+        return next(self.rules.labels(version.key, version.first.value))
+
+    def _agrees(self, version: Version, new: Version) -> bool:
+        return self.rules.is_value(version, new.key, new.first.value)
+
+    def _absorb(self, version: Version, other: Version) -> None:
+        version.strength = version.strength.merged(other.strength)
+        version.pinned |= other.pinned
+        version.evidence += other.evidence
+
+    def _strike(self, track: Track, version: Version, by: Version) -> None:
+        """It was never true: off the timeline, still on record."""
+        track.remove(version)
+        version.standing, version.ended_by = Standing.CORRECTED, by.first.id
+        self.never_true.append(version)
+
+    def _log(self, track: Track, rule: Rule, challenger: Strength, holder: Strength | None) -> None:
+        catalogue = self.rules.catalogue
+        against = (holder or challenger).word.key
+        decision = decisions.decide(
+            rule,
+            challenger,
+            holder,
+            key=catalogue.canonical(challenger.word.key),
+            holder_key=catalogue.canonical(against),
+            half_life_days=catalogue.spec(against).half_life_days,
+        )
+        self.decisions[decision.id] = decision
+        if decision.open:
+            track.open_decisions.append(decision)
+
+    def _close_reviews(self, track: Track, new: Version, taken_back: Version | None = None) -> None:
+        """The person's own later word answers what was waiting for review, and so does taking a claim back."""
+        settles_all = new.strength.sure and new.strength.authority > Authority.HEARSAY and taken_back is None
+        withdrawn = (taken_back.first.id, taken_back.strength.word.id) if taken_back else ()
+        if not settles_all and not withdrawn:
+            return
+        still_open = []
+        for decision in track.open_decisions:
+            if settles_all or decision.challenger_claim in withdrawn:
+                self.decisions[decision.id] = replace(decision, open=False)
+            else:
+                still_open.append(decision)
+        if settles_all and track.open_decisions:
+            for waiting in track.waiting.values():
+                waiting.under_review = False
+        track.open_decisions = still_open
+
+    def _facts(self) -> Iterator[Fact]:
+        for version in self.never_true:
+            yield self._fact(version, version.declared_end, version.ended_by)
+        for track in self.state.tracks.values():
+            for index, version in enumerate(track.timeline):
+                end = track.end(index)
+                ended_by = version.ended_by if end == version.declared_end else track.timeline[index + 1].first.id
+                yield self._fact(version, end, ended_by)
+            for version in (*track.waiting.values(), *track.history.values()):
+                yield self._fact(version, version.declared_end, version.ended_by)
+
+    def _fact(self, version: Version, valid_to: datetime | None, ended_by: str | None) -> Fact:
+        over_before_said = valid_to is not None and valid_to <= version.start
+        start_unknown = over_before_said and version.standing is not Standing.TIMELINE
+        return Fact(
+            id=version.id,
+            key=version.key,
+            value=version.first.value,
+            standing=version.standing,
+            valid_from=None if start_unknown else version.start,
+            valid_to=valid_to,
+            one_valued=self.rules.one_valued,
+            authority=version.strength.authority.value,
+            strength=version.strength.undecayed,
+            confirmed_at=version.strength.word.said_at,
+            half_life_days=self.rules.spec(version.key).half_life_days,
+            first_claim=version.first.id,
+            ended_by=ended_by,
+        )

@@ -1,0 +1,93 @@
+"""Everything besides its claims that a slot's fold depends on, and who may overrule whom."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from conflict import decisions
+from conflict.catalogue import Catalogue, KeySpec
+from conflict.claims import Authority, Claim, Ruling, content_id
+from conflict.decay import MIN_CONFIDENCE, Strength
+from conflict.decisions import Rule
+from conflict.state import Version
+from conflict.values import Sameness
+
+# Raise it with any change to the fold's outcomes or to SlotState: stored states are then replayed, not trusted.
+FOLD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SlotRules:
+    catalogue: Catalogue
+    keys: tuple[str, ...]
+    """The slot's key, and its opposite if it has one."""
+    sameness: Sameness = field(default_factory=Sameness)
+    rulings: Sequence[Ruling] = ()
+
+    @property
+    def one_valued(self) -> bool:
+        return self.spec(self.keys[0]).cardinality == "one"
+
+    @property
+    def fingerprint(self) -> str:
+        rulings = [(ruling.ruled_at, ruling.value, ruling.accept, ruling.pinned) for ruling in self.rulings]
+        return content_id(FOLD_VERSION, [self.spec(key) for key in self.keys], self.sameness.pairs, sorted(rulings))
+
+    def spec(self, key: str) -> KeySpec:
+        return self.catalogue.spec(key)
+
+    def labels(self, key: str, value: str) -> Iterator[str]:
+        """The names under which a value may be filed, its own first."""
+        return (f"{key} {form}" for form in self.sameness.forms(value))
+
+    def is_value(self, version: Version, key: str, value: str) -> bool:
+        return version.key == key and self.sameness.same(version.first.value, value)
+
+    def ruling_on(self, claim: Claim) -> Ruling | None:
+        covering = (ruling for ruling in self.rulings if self._covers(ruling, claim))
+        return max(covering, key=lambda ruling: (ruling.ruled_at, ruling.accept), default=None)
+
+    def _covers(self, ruling: Ruling, claim: Claim) -> bool:
+        if ruling.op is not claim.op or not self.sameness.same(ruling.value, claim.value):
+            return False
+        if ruling.pinned:
+            return True
+        return claim.turn_id in ruling.turn_ids if ruling.turn_ids else claim.said_at <= ruling.ruled_at
+
+    def reason_to_hold(self, challenger: Strength) -> Rule | None:
+        claim = challenger.word
+        if not challenger.sure:
+            return decisions.LOW_CONFIDENCE if claim.confidence < MIN_CONFIDENCE else decisions.IN_DOUBT
+        if challenger.authority is Authority.HEARSAY and self.spec(claim.key).impact == "high":
+            return decisions.HIGH_IMPACT_HEARSAY
+        return None
+
+    def prevails(self, challenger: Strength, holder: Strength) -> bool:
+        # An unpinned ruling yields to the person's later word, so it ranks no higher here.
+        if challenger.authority >= min(holder.authority, Authority.OWN_WORD):
+            return True
+        half_life, at = self.spec(holder.word.key).half_life_days, challenger.word.said_at
+        return challenger.weight(half_life, at) > holder.weight(half_life, at)
+
+    def obstacle(self, challenger: Strength, holders: Sequence[Version]) -> tuple[Rule, Version | None] | None:
+        """What keeps a claim from taking effect against these holders, and the holder that it concerns."""
+        last = holders[-1] if holders else None
+        ruling = self.ruling_on(challenger.word)
+        if ruling and not ruling.accept:
+            return decisions.RULED_OUT, last
+        if rule := self.reason_to_hold(challenger):
+            return rule, last
+        for holder in reversed(holders):
+            if holder.pinned and challenger.authority is not Authority.RULING:
+                return decisions.PINNED, holder
+            if not self.prevails(challenger, holder.strength):
+                return decisions.LOWER_AUTHORITY, holder
+        return None
+
+    def superseding(self, challenger: Version, holder: Version) -> Rule:
+        if challenger.key != holder.key and self.sameness.same(challenger.first.value, holder.first.value):
+            return decisions.OPPOSITE_KEY
+        if self.spec(holder.key).permanent and challenger.strength.authority is not Authority.RULING:
+            return decisions.PERMANENT_KEY
+        if challenger.strength.authority < min(holder.strength.authority, Authority.OWN_WORD):
+            return decisions.OUTWEIGHED
+        return decisions.OVERLAPPING_SPAN if holder.start >= challenger.start else decisions.NEWER_WORD

@@ -1,0 +1,121 @@
+"""The fold's working state for one slot. A trimmed copy is stored, so that the next claim costs one step."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from conflict.claims import Claim, Order, content_id
+from conflict.decay import Strength
+from conflict.decisions import Decision
+from conflict.facts import Standing
+
+KEPT_VERSIONS = 3
+
+
+class NeedsReplay(Exception):
+    """The claim reaches further back than the stored state does."""
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Version:
+    first: Claim
+    """The earliest claim: it gives the version its id and spelling."""
+    key: str
+    strength: Strength
+    start: datetime
+    standing: Standing = Standing.TIMELINE
+    declared_end: datetime | None = None
+    """An end that someone stated. Without one a version runs on until the next starts."""
+    ended_by: str | None = None
+    pinned: bool = False
+    under_review: bool = False
+    evidence: list[str] = field(default_factory=list)
+    """Ids of the claims folded in since the state was stored."""
+
+    @property
+    def id(self) -> str:
+        return content_id("fact", self.first.id)
+
+
+@dataclass(slots=True)
+class Track:
+    """Versions that exclude each other: all of a one-valued slot, or one value (and its opposite) of a many-valued."""
+
+    timeline: list[Version] = field(default_factory=list)
+    waiting: dict[str, Version] = field(default_factory=dict)
+    """Disputed and held versions, by key and value."""
+    history: dict[str, Version] = field(default_factory=dict)
+    denials: dict[str, Strength] = field(default_factory=dict)
+    """The last word that ended or corrected each value."""
+    open_decisions: list[Decision] = field(default_factory=list)
+    trimmed: bool = False
+
+    def position(self, moment: datetime) -> int:
+        """How many versions start at or before the moment."""
+        position = bisect_right(self.timeline, moment, key=lambda version: version.start)
+        # The first kept version only anchors the end of the one before it, which is not here to be changed.
+        if self.trimmed and position < 2:
+            raise NeedsReplay
+        return position
+
+    def end(self, index: int) -> datetime | None:
+        declared = self.timeline[index].declared_end
+        if index + 1 == len(self.timeline):
+            return declared
+        following = self.timeline[index + 1].start
+        return min(declared, following) if declared else following
+
+    def index(self, version: Version) -> int:
+        index = self.position(version.start) - 1
+        while self.timeline[index] is not version:
+            index -= 1
+        if self.trimmed and index == 0:
+            raise NeedsReplay
+        return index
+
+    def overlapping(self, start: datetime, until: datetime) -> list[Version]:
+        return [
+            self.timeline[index]
+            for index in range(max(0, self.position(start) - 1), self.position(until))
+            if (end := self.end(index)) is None or end > start
+        ]
+
+    def insert(self, version: Version) -> None:
+        self.timeline.insert(self.position(version.start), version)
+
+    def remove(self, version: Version) -> None:
+        if version.standing is Standing.TIMELINE:
+            del self.timeline[self.index(version)]
+            return
+        shelf = self.history if version.standing is Standing.HISTORY else self.waiting
+        del shelf[next(label for label, other in shelf.items() if other is version)]
+
+    def versions(self) -> Iterator[Version]:
+        yield from self.timeline
+        yield from self.waiting.values()
+        yield from self.history.values()
+
+
+@dataclass(slots=True)
+class SlotState:
+    last: Order | None = None
+    tracks: dict[str, Track] = field(default_factory=dict)
+    latest: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each speaker, the key and value that they last asserted: what a bare "sorry, 241" corrects."""
+
+    def trimmed(self) -> "SlotState":
+        """A copy without the distant past or evidence, which stay in their own tables."""
+        return replace(self, tracks={name: self._trim(track) for name, track in self.tracks.items()})
+
+    def _trim(self, track: Track) -> Track:
+        assert self.last is not None
+        begun = bisect_right(track.timeline, self.last[0], key=lambda version: version.start)
+        dropped = max(0, begun - KEPT_VERSIONS)
+        return replace(
+            track,
+            timeline=[replace(version, evidence=[]) for version in track.timeline[dropped:]],
+            waiting={label: replace(version, evidence=[]) for label, version in track.waiting.items()},
+            history={label: replace(version, evidence=[]) for label, version in track.history.items()},
+            trimmed=track.trimmed or dropped > 0,
+        )
