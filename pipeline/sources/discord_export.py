@@ -83,6 +83,8 @@ def discord_turns(
                 others.append(file.label)
         except UnreadableFile as error:
             unreadable.append(error.bad_record)
+    if len(files) == 1 and unreadable:
+        raise SourceError(str(unreadable[0]))
     if not places:
         raise SourceError(
             f"{export} is neither a Slack export (it has no channels.json) nor DiscordChatExporter JSON"

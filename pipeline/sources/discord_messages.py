@@ -11,7 +11,7 @@ from pipeline.sources.export_entry import ExportEntry
 from storage.rows import Visibility
 
 # By the exporter's name and by Discord's number.
-_SPEECH = {"Default", "Reply", "0", "19"}
+_SPEECH = {"default", "reply", "0", "19"}
 
 
 class _Role(ExportEntry):
@@ -88,7 +88,7 @@ class MessageReader:
     _role_names: dict[str, str] = field(default_factory=dict)
 
     def read(self, place: Place, entry: dict[str, Any]) -> TurnRecord | None:
-        if entry.get("type") not in (None, "") and str(entry["type"]) not in _SPEECH:
+        if entry.get("type") not in (None, "") and str(entry["type"]).strip().lower() not in _SPEECH:
             return None
         message = _Message.model_validate(entry)
         for user in (message.author, *message.mentions):

@@ -14,6 +14,7 @@ from pipeline.sources.findings import BadRecord, Notice, SourceError
 from pipeline.sources.json_stream import convert_entries
 from pipeline.sources.private_channels import listed, private_ids
 from pipeline.sources.slack_messages import Channel, MessageReader, User
+from pipeline.text import clean
 from storage.rows import Visibility
 
 _CHANNEL_LISTS: dict[str, Visibility] = {
@@ -83,7 +84,7 @@ def _listed_channels(files: list[ExportFile]) -> ListedChannels:
             is_hidden = entry.is_private and visibility == "public"
             channel = Channel(entry.id, entry.name, "private" if is_hidden else visibility)
             for folder_name in filter(None, (entry.id, entry.name)):
-                key = (file.path.parent, unicodedata.normalize("NFC", folder_name))
+                key = (file.path.parent, unicodedata.normalize("NFC", clean(folder_name).strip()))
                 # Of two channels with one name, the narrower audience is the safe guess.
                 if key not in channels or channel.visibility != "public":
                     channels[key] = channel

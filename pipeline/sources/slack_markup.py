@@ -24,6 +24,8 @@ def readable(text: str, user_names: Mapping[str, str], channel_names: Mapping[st
             return label if kind == "date" and label else "@" + (label.removeprefix("@") or argument or kind)
         if target.startswith(("mailto:", "tel:")):
             return label or target.partition(":")[2]
+        if ":" not in target:
+            return label or tag[0]
         # Slack labels a bare address with what was typed.
         if label in (target, target.partition("://")[2]):
             return label or target
