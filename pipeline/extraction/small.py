@@ -28,11 +28,16 @@ UNSUPPORTED_CONFIDENCE = 0.3
 # Every repetition is bounded, so a model that loops still ends its reply.
 GRAMMAR = r"""
 root ::= "none" | line ("\n" line){0,3}
-line ::= ("fix " | "end " | "past ")? [a-z] [a-z_]{1,29} ": " [^\n|]{1,80} ("| " [^\n|]{1,30})?
+line ::= "end "? [a-z] [a-z_]{1,29} ": " [^\n|]{1,80} ("| " [^\n|]{1,30})?
 """
-_LINE = re.compile(r"(?:(?P<mark>fix|end|past) )?(?P<key>\w+): (?P<value>[^|]*)(?:\|(?P<time>.*))?")
+_LINE = re.compile(r"(?P<ended>end )?(?P<key>\w+): (?P<value>[^|]*)(?:\|(?P<time>.*))?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
-_CORRECTION = re.compile(r"\b(sorry|oops|actually|correction|typo|i meant?|my bad)\b", re.IGNORECASE)
+# The model is poor at telling a correction or a memory from a plain statement, so these words decide.
+_CORRECTION = re.compile(
+    r"\b(i meant|correction|typo|my mistake)\b|\b(sorry|oops|actually|i mean)\W+(\S+ )?\S+\s*$|\bactually\b.*, not\b",
+    re.IGNORECASE,
+)
+_HISTORY = re.compile(r"\b(i|we) used to\b", re.IGNORECASE)
 _AHEAD = re.compile(r"(from|starting|next)\b", re.IGNORECASE)
 
 
@@ -125,15 +130,16 @@ def _proposal(line: re.Match[str], number: int, piece: str, earlier: Turn | None
     sentences = [part for sentence in _SENTENCE_END.split(piece) for part in sentence.split("   ") if part.strip()]
     sentence = next((sentence for sentence in sentences if holds_value(sentence, value)), None)
     supported = sentence is not None or (earlier is not None and is_question(earlier))
+    quote = sentence or sentences[0]
     ends = time.casefold().startswith(("until", "till"))
     return Proposal(
         turn=number,
-        quote=sentence or sentences[0],
+        quote=quote,
         subject=SPEAKER,
-        op="correct" if line["mark"] == "fix" else "retract" if line["mark"] == "end" else "assert",
+        op="retract" if line["ended"] else "correct" if _CORRECTION.search(piece) else "assert",
         key=line["key"],
         value=value,
-        tense="past" if line["mark"] == "past" else "future" if _AHEAD.match(time) else "present",
+        tense="past" if _HISTORY.search(quote) else "future" if _AHEAD.match(time) else "present",
         since=None if ends else time or None,
         until=time if ends else None,
         confidence=CONFIDENCE if supported else UNSUPPORTED_CONFIDENCE,

@@ -18,24 +18,24 @@ def extract(llm: Llm, text: WindowText) -> tuple[Extraction, list[Trace]]:
 
 
 @pytest.mark.parametrize(
-    ("answer", "op", "is_history"),
+    ("sentence", "answer", "op", "is_history"),
     [
-        ("owns: bike", Op.ASSERT, False),
-        ("fix owns: bike", Op.CORRECT, False),
-        ("end owns: bike", Op.RETRACT, False),
-        ("past owns: bike", Op.ASSERT, True),
+        ("Sorry I'm late, I have a new bike!", "owns: bike", Op.ASSERT, False),
+        ("I meant a bike.", "owns: bike", Op.CORRECT, False),
+        ("The bike is gone.", "end owns: bike", Op.RETRACT, False),
+        ("I used to have a bike.", "owns: bike", Op.ASSERT, True),
     ],
 )
 def test_a_line_is_a_claim_quoting_its_sentence(
-    server: ScriptedModel, llm: Llm, answer: str, op: Op, is_history: bool
+    server: ScriptedModel, llm: Llm, sentence: str, answer: str, op: Op, is_history: bool
 ) -> None:
     server.always(completion(answer))
-    [sourced] = extract(llm, window(turn("Hi all. Sorry, about the bike! Bye")))[0].claims
-    assert (sourced.claim.op, sourced.claim.is_history, sourced.quote) == (op, is_history, "Sorry, about the bike!")
+    [sourced] = extract(llm, window(turn(f"Hi all. {sentence} Bye")))[0].claims
+    assert (sourced.claim.op, sourced.claim.is_history, sourced.quote) == (op, is_history, sentence)
 
 
 def test_a_copied_example_is_rejected(server: ScriptedModel, llm: Llm) -> None:
-    server.always(completion("lives_in: Tallinn"))
+    server.always(completion("lives_in: Perth"))
     extraction, _ = extract(llm, window(turn("lol")))
     assert (extraction.claims, [rejection.check for rejection in extraction.rejections]) == ([], ["value"])
 
