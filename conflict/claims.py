@@ -1,7 +1,7 @@
 """What goes into the fold: claims, verdicts and rulings."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
@@ -49,6 +49,12 @@ class Claim:
     """Orders the claims of one turn."""
     doubt: str | None = None
     """Why the claim needs confirming whatever its confidence, as a clause: "two people are called Sam"."""
+
+    def identified(self, origin: str) -> "Claim":
+        """With its id. The fields are spelled out, so that adding one never changes the id of a stored claim."""
+        said = (self.subject, self.key, self.value, self.speaker, self.said_at, self.op, self.target)
+        held = (self.valid_from, self.valid_to, self.confidence, self.doubt)
+        return replace(self, id=content_id(origin, self.channel, self.turn_id, self.position, *said, *held))
 
     @property
     def authority(self) -> Authority:

@@ -16,7 +16,8 @@ _MARKS = re.compile(
     | \b(?:no|not|non|never|without|nicht|keine?|ohne|pas|sans|sin|não|sem|не|нет|без
       | zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third|ii|iii|iv
       | mon|tues|wednes|thurs|fri|satur|sun)(?:day)?\b
-    | \b(?P<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b""",
+    | \b(?P<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)
+      (?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b""",
     re.VERBOSE,
 )
 

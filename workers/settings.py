@@ -1,11 +1,18 @@
 """Settings, read from the environment."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from pipeline.breaks import BreakPolicy
+
+
+class SettingsError(Exception):
+    pass
 
 
 class Settings(BaseSettings):
@@ -26,6 +33,7 @@ class Settings(BaseSettings):
     openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
 
     concurrency: int = Field(default=8, gt=0)
+    """Model calls at once, for each worker process."""
     lease_seconds: float = Field(default=30, gt=0)
     silence_seconds: float = Field(default=600, gt=0)
     window_turns: int = Field(default=30, gt=0)
@@ -39,3 +47,7 @@ class Settings(BaseSettings):
     @property
     def uses_embedded_model(self) -> bool:
         return not (self.llm_base_url or self.llm_api_key or self.openai_base_url or self.openai_api_key)
+
+    @property
+    def break_policy(self) -> BreakPolicy:
+        return BreakPolicy(silence=timedelta(seconds=self.silence_seconds), max_turns=self.window_turns)

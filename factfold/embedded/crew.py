@@ -23,8 +23,6 @@ from workers.settings import Settings
 
 UP = "up"
 CELERY_KINDS = ("beat", "worker")
-EMBEDDED_MODEL_CONCURRENCY = 2
-# A task cut short after this long is done again when its lease runs out.
 STOP_SECONDS = 3
 
 
@@ -184,8 +182,6 @@ def _model_is_loaded(endpoint: Endpoint) -> bool:
 def _ensure_celery(settings: Settings, name: str, folder: Path, model: Endpoint | None, lifeline: int | None) -> None:
     options = {
         "worker": [
-            "--pool=threads",
-            f"--concurrency={EMBEDDED_MODEL_CONCURRENCY if model else settings.concurrency}",
             "--without-gossip",
             "--without-mingle",
             "--without-heartbeat",

@@ -36,7 +36,7 @@ def crew_environment(settings: Settings, model: Endpoint | None) -> dict[str, st
         "FACTFOLD_LLM_MODEL": MODEL_NAME,
         "FACTFOLD_LLM_API_KEY": model.password,
         "FACTFOLD_LLM_PROFILE": "small",
-        "FACTFOLD_LLM_CALLS": "1",
+        "FACTFOLD_CONCURRENCY": "1",
         "no_proxy": unproxied,
         "NO_PROXY": unproxied,
     }

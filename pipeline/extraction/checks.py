@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from conflict.catalogue import Catalogue, key_name
-from conflict.claims import Claim, Op, content_id
+from conflict.claims import Claim, Op
 from pipeline.extraction.dates import validity
 from pipeline.extraction.proposal import Proposal, Refused
 from pipeline.extraction.quotes import find_quote, own_words, without_pasted
@@ -139,6 +139,5 @@ def _identified(in_order: list[SourcedClaim]) -> list[SourcedClaim]:
         previous = identified[-1].claim if identified else None
         position = previous.position + 1 if previous and previous.turn_id == sourced.claim.turn_id else 0
         claim = replace(sourced.claim, position=position)
-        claim_id = content_id(claim.channel, claim.turn_id, *astuple(claim), sourced.quote)
-        identified.append(replace(sourced, claim=replace(claim, id=claim_id)))
+        identified.append(replace(sourced, claim=claim.identified(f"quoting {sourced.quote}")))
     return identified

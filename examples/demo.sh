@@ -1,0 +1,24 @@
+#!/bin/sh
+# Imports the sample export into a new home, with the embedded model, and shows what came of it.
+set -eu
+cd "$(dirname "$0")/.."
+unset FACTFOLD_DATABASE_URL FACTFOLD_REDIS_URL FACTFOLD_LLM_BASE_URL FACTFOLD_LLM_API_KEY OPENAI_BASE_URL OPENAI_API_KEY
+export FACTFOLD_HOME="$PWD/.demo"
+PATH="$PWD/.venv/bin:$PATH"
+
+show() {
+    printf '\n$ factfold %s\n' "$*"
+    factfold "$@"
+}
+
+factfold down >/dev/null
+rm -rf "$FACTFOLD_HOME"
+trap 'factfold down >/dev/null' EXIT
+
+show import examples/slack-export
+show facts
+show why "$(factfold facts --json | python -c '
+import json, sys
+print(next(fact["id"][:8] for fact in map(json.loads, sys.stdin) if fact["key"] == "lives_in"))')"
+show conflicts
+printf '\nTo look further: FACTFOLD_HOME=.demo .venv/bin/factfold facts --history (and `down` when you have finished)\n'

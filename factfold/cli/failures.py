@@ -1,0 +1,51 @@
+"""Turn the failures that a user can mend into one line and an exit status."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+FAILED = 1
+BAD_INPUT = 2
+
+
+class BadInput(Exception):
+    pass
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        from factfold.cli.output import tell
+
+        message, status = _describe(error)
+        tell(f"Error: {message}", style="red")
+        sys.exit(status)
+
+
+def _describe(error: Exception) -> tuple[str, int]:
+    import psycopg
+    from kombu.exceptions import OperationalError
+    from pydantic import ValidationError
+
+    from conflict.catalogue import CatalogueError
+    from factfold.embedded.errors import ServiceError
+    from pipeline.sources.findings import SourceError
+    from storage.migrate import SchemaTooNew
+    from storage.reading import Ambiguous
+    from workers.settings import SettingsError
+
+    match error:
+        case BadInput() | SourceError() | CatalogueError() | Ambiguous() | SettingsError():
+            return str(error), BAD_INPUT
+        case ValidationError() if error.title == "Settings":
+            faults = (f"FACTFOLD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+            return "; ".join(faults), BAD_INPUT
+        case ServiceError() | SchemaTooNew() | OSError():
+            return str(error), FAILED
+        case psycopg.Error():
+            return f"Postgres: {error.diag.message_primary or str(error).strip()}", FAILED
+        case OperationalError():
+            return f"Redis: {error}", FAILED
+    raise error

@@ -1,0 +1,118 @@
+"""Rows as JSON Lines, CSV or a table. Chat text stays text in each."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+Row = Mapping[str, Any]
+
+SHORT_ID = 8
+# Laying out a table takes about a millisecond a row, so longer lists are printed as plain lines.
+LONGEST_TABLE = 2000
+PIPED_WIDTH = 120
+
+_STYLES = {
+    **dict.fromkeys(("current",), "green"),
+    **dict.fromkeys(("upcoming", "superseded"), "cyan"),
+    **dict.fromkeys(("disputed", "held"), "yellow"),
+    **dict.fromkeys(("corrected", "retracted"), "magenta"),
+    **dict.fromkeys(("past", "void", "unmatched"), "dim"),
+}
+# Escape sequences, and the overrides that reorder a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SHOWN_AS = {"\n": " ⏎ ", "\r": "", "\t": " "}
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+
+screen = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
+notes = Console(highlight=False, markup=False, emoji=False, stderr=True)
+
+
+def inert(text: str) -> str:
+    return _CONTROLS.sub(lambda match: _SHOWN_AS.get(match[0], f"\\u{ord(match[0]):04x}"), text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    screen.print(inert(text), style=style, soft_wrap=True)
+
+
+def tell(text: str, style: str = "") -> None:
+    """A note for the person, apart from the result."""
+    notes.print(inert(text), style=style, soft_wrap=True)
+
+
+def write_json(rows: Iterable[Row]) -> None:
+    for row in rows:
+        line = json.dumps(row, default=_iso, ensure_ascii=False)
+        sys.stdout.write(_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+
+
+def result(row: Row, sentence: str, as_json: bool) -> None:
+    if as_json:
+        write_json([row])
+    else:
+        say(sentence)
+
+
+def write_csv(rows: Iterable[Row], columns: Sequence[str]) -> None:
+    writer = csv.writer(sys.stdout)
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, if_empty: str | None = None) -> None:
+    cells = [[inert(cell) for cell in row] for row in rows]
+    if not cells:
+        if if_empty:
+            tell(if_empty)
+    elif len(cells) > LONGEST_TABLE:
+        sys.stdout.writelines("  ".join(row) + "\n" for row in (headings, *cells))
+    else:
+        screen.print(_laid_out(headings, cells))
+
+
+def day(moment: datetime | None) -> str:
+    return moment.strftime("%Y-%m-%d") if moment else ""
+
+
+def minute(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _laid_out(headings: Sequence[str], cells: list[list[str]]) -> Table:
+    widths = [max(cell_len(row[index]) for row in (headings, *cells)) for index in range(len(headings))]
+    # Short columns stay whole, so that an id or a date is never folded to make room for prose.
+    columns = [Column(name, overflow="fold", no_wrap=width <= 10) for name, width in zip(headings, widths, strict=True)]
+    layout = Table(*columns, box=None, pad_edge=False)
+    coloured = [name in ("status", "outcome") for name in headings]
+    for row in cells:
+        layout.add_row(
+            *(Text(cell, _STYLES.get(cell, "") if on else "") for cell, on in zip(row, coloured, strict=True))
+        )
+    return layout
+
+
+def _iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return _iso(value)
+    if isinstance(value, str):
+        # A spreadsheet would run it as a formula.
+        text = "\n".join(map(inert, value.split("\n")))
+        return f"'{text}" if _FORMULA.match(value) else text
+    return value

@@ -1,0 +1,55 @@
+"""`up`, `down` and `status`."""
+
+from dataclasses import asdict
+
+from factfold.cli.access import open_database
+from factfold.cli.output import counted, minute, result, say, table, write_json
+from factfold.embedded import home
+from factfold.embedded.crew import start_crew
+from storage import providers, reading
+from workers.model_choice import chosen_model
+from workers.settings import Settings
+
+PARKED_SHOWN = 10
+
+
+def destination(settings: Settings) -> str:
+    if settings.uses_embedded_model:
+        return "Chat text stays on this machine, with the embedded model."
+    return f"Chat text is sent to {chosen_model(settings).provider}."
+
+
+def up(as_json: bool) -> None:
+    settings = Settings()
+    sentence = destination(settings)
+    open_database(settings).close()
+    crew = start_crew(settings, sentence)
+    running = home.running(settings)
+    row = {"url": None, "console_url": None, "home": str(settings.home), "running": running, "model": crew.destination}
+    result(row, f"Running in {settings.home}: {', '.join(running)}. {crew.destination}", as_json)
+
+
+def down(as_json: bool) -> None:
+    stopped = home.stop_all(Settings())
+    result({"stopped": stopped}, f"Stopped: {', '.join(stopped)}." if stopped else "Nothing was running.", as_json)
+
+
+def status(tenant: str, as_json: bool) -> None:
+    settings = Settings()
+    with open_database(settings) as database, database.connection() as connection:
+        totals = reading.totals(connection, tenant)
+        outages = providers.outages(connection)
+        parked = reading.parked_turns(connection, tenant, PARKED_SHOWN)
+    running = home.running(settings)
+    if as_json:
+        write_json([totals | {"paused": list(map(asdict, outages)), "first_parked": parked, "running": running}])
+        return
+    table([name.replace("_", " ") for name in totals], [[f"{count:,}" for count in totals.values()]])
+    say(f"Running here: {', '.join(running) or 'nothing'}.")
+    if totals["pending"] and "worker" not in running:
+        say("`factfold drain` processes what is pending; `factfold up` keeps doing so.")
+    for outage in outages:
+        say(f"Paused since {minute(outage.failing_from)} UTC: {outage.provider}: {outage.reason}.", "yellow")
+    if parked:
+        say(f"{counted(totals['parked'], 'turn')} parked; `factfold retry` puts them back.", "yellow")
+        table(("channel", "turn", "cause"), ((row["channel"], row["id"], row["error"]) for row in parked))

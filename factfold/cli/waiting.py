@@ -1,0 +1,116 @@
+"""Have workers process a backlog, and show how far they are."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import psycopg
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from factfold.cli.output import notes, tell
+from factfold.cli.services import destination
+from factfold.embedded.crew import Crew, temporary_crew
+from factfold.embedded.errors import ServiceError
+from factfold.embedded.redis import ensure_redis
+from pipeline.windowing import close_due_windows
+from storage import providers, queue
+from storage.database import Database, now
+from storage.providers import Outage
+from storage.queue import Backlog
+from workers.settings import Settings
+
+POLL_SECONDS = 0.2
+LOGGED_EVERY_SECONDS = 10
+PATIENCE = timedelta(minutes=2)
+"""How long to wait for a provider that is down, when no timeout is given."""
+
+
+def process_backlog(settings: Settings, database: Database, tenants: Collection[str], timeout: float | None) -> Backlog:
+    """Returns what is left."""
+
+    def close_windows() -> None:
+        for tenant in tenants:
+            close_due_windows(database, tenant, settings.break_policy, everything=True)
+
+    close_windows()
+    with database.connection() as connection:
+        backlog = queue.backlog(connection, tenants)
+        if not backlog.pending:
+            return backlog
+        providers.resume_all(connection)
+    with temporary_crew(settings, destination(settings)) as crew:
+        tell(crew.destination)
+        _sweep_now(settings)
+        _watch(database, crew, tenants, backlog.pending, timeout, close_windows)
+    with database.connection() as connection:
+        return queue.backlog(connection, tenants)
+
+
+def _sweep_now(settings: Settings) -> None:
+    """Beat would do the same within two seconds."""
+    from kombu.exceptions import OperationalError
+
+    from workers.celery import make_app
+
+    with make_app(settings.model_copy(update={"redis_url": ensure_redis(settings)})) as app:
+        try:
+            app.send_task("factfold.sweep")
+        except OperationalError as error:
+            raise ServiceError(
+                f"Redis does not answer ({error}). The turns are stored; run `factfold drain`."
+            ) from error
+
+
+def _watch(
+    database: Database,
+    crew: Crew,
+    tenants: Collection[str],
+    total: int,
+    timeout: float | None,
+    close_windows: Callable[[], None],
+) -> None:
+    deadline = None if timeout is None else time.monotonic() + timeout
+    told: set[tuple[str, str]] = set()
+    with _progress(total) as show:
+        while deadline is None or time.monotonic() < deadline:
+            crew.check()
+            # A database that is restarting is waited out; one that stays away ends in the pool's timeout.
+            with suppress(psycopg.errors.AdminShutdown), database.connection() as connection:
+                pending = queue.backlog(connection, tenants).pending
+                show(total - min(pending, total))
+                if not pending:
+                    return
+                outages, moment = providers.outages(connection), now(connection)
+                for outage in outages:
+                    _tell_once(outage, told)
+                if timeout is None and any(o.needs_person or moment - o.failing_from > PATIENCE for o in outages):
+                    return
+            close_windows()
+            time.sleep(POLL_SECONDS)
+
+
+def _tell_once(outage: Outage, told: set[tuple[str, str]]) -> None:
+    if (outage.provider, outage.reason) not in told:
+        told.add((outage.provider, outage.reason))
+        tell(f"Paused: {outage.provider}: {outage.reason}. Nothing is lost.", "yellow")
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal; elsewhere a line now and then."""
+    if notes.is_terminal:
+        columns = TextColumn("Extracting"), BarColumn(), MofNCompleteColumn(), TextColumn("turns"), TimeElapsedColumn()
+        with Progress(*columns, console=notes, refresh_per_second=2) as bar:
+            task = bar.add_task("", total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+    next_line = 0.0
+
+    def log(done: int) -> None:
+        nonlocal next_line
+        if time.monotonic() >= next_line:
+            next_line = time.monotonic() + LOGGED_EVERY_SECONDS
+            tell(f"Extracting: {done:,} of {total:,} turns")
+
+    yield log

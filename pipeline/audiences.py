@@ -1,0 +1,25 @@
+"""Apply what records say of their channels, and re-fold what a change of visibility touches."""
+
+from collections.abc import Collection
+
+from pipeline.folding import refold
+from storage import channels, claims, folds, locks, tenants
+from storage.channels import ChannelNews
+from storage.database import Connection
+
+
+def open_tenant(connection: Connection, tenant: str, news: Collection[ChannelNews], *, alone: bool = False) -> None:
+    """Begin a transaction that writes records: take the tenant's lock and bring its channels up to date."""
+    moves_audience = channels.may_change_audience(connection, tenant, news)
+    (locks.own_tenant if alone or moves_audience else locks.share_tenant)(connection, tenant)
+    tenants.register(connection, tenant)
+    if not moves_audience:
+        channels.update(connection, tenant, news, may_move=False)
+        return
+    ids = [each.id for each in news]
+    private_before = channels.private_among(connection, tenant, ids)
+    channels.update(connection, tenant, news, may_move=True)
+    private_after = channels.private_among(connection, tenant, ids)
+    refold(connection, tenant, disturbed=claims.keys_in_channels(connection, tenant, private_before ^ private_after))
+    if closed := private_after - private_before:
+        folds.hide_from_public_history(connection, tenant, closed)

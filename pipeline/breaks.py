@@ -1,0 +1,75 @@
+"""Where a conversation breaks into windows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from storage.windows import Cut, UncutTurn
+
+BYTES_PER_TOKEN = 4
+
+# These only decide how soon a turn is read. Whether it corrects anything is the model's to say.
+_CORRECTION = re.compile(
+    r"^\W*(?:actually\b|correction\b|oops\b|sorry,|no wait\b|wait,? no\b|scratch that\b|edit:)"
+    r"|\b(?:i meant|my mistake|not any ?more|no longer|quise decir|ich meinte|je voulais dire|quis dizer)\b",
+    re.IGNORECASE,
+)
+_PREFERENCE = re.compile(
+    r"\b(?:call me|i prefer|i['’]d prefer|from now on|please (?:always|never|stop|remember)|remember that i"
+    r"|my pronouns|a partir de ahora|ab jetzt|désormais)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class BreakPolicy:
+    silence: timedelta = timedelta(minutes=10)
+    max_turns: int = 30
+    max_tokens: int = 2000
+    max_age: timedelta = timedelta(hours=1)
+    settling: timedelta = timedelta(seconds=5)
+    """How long a backfill's last turns wait for the next batch."""
+
+
+def cut(turns: Sequence[UncutTurn], policy: BreakPolicy) -> tuple[list[Cut], list[UncutTurn]]:
+    """Cut one conversation's turns by their own times. Returns the closed windows and the open rest."""
+    cuts: list[Cut] = []
+    rest: list[UncutTurn] = []
+    size = 0
+    for turn in turns:
+        if rest and (reason := _break_before(turn, rest, size, policy)):
+            cuts.append(Cut(rest, reason))
+            rest, size = [], 0
+        rest.append(turn)
+        size += turn.size
+        if reason := _break_after(turn, len(rest), policy):
+            cuts.append(Cut(rest, reason))
+            rest, size = [], 0
+    return cuts, rest
+
+
+def reason_to_close(rest: Sequence[UncutTurn], now: datetime, policy: BreakPolicy) -> str | None:
+    """Whether an open window has waited long enough for another turn."""
+    quiet_for = now - max(turn.received_at for turn in rest)
+    if quiet_for >= policy.silence or (quiet_for >= policy.settling and now - rest[-1].ts >= policy.silence):
+        return "silence"
+    return "age" if now - min(turn.received_at for turn in rest) >= policy.max_age else None
+
+
+def _break_before(turn: UncutTurn, rest: Sequence[UncutTurn], size: int, policy: BreakPolicy) -> str | None:
+    if turn.ts - rest[-1].ts >= policy.silence:
+        return "silence"
+    if turn.ts - rest[0].ts >= policy.max_age:
+        return "age"
+    return "token_cap" if size + turn.size > policy.max_tokens * BYTES_PER_TOKEN else None
+
+
+def _break_after(turn: UncutTurn, count: int, policy: BreakPolicy) -> str | None:
+    if turn.ends_thread:
+        return "thread_end"
+    if turn.role == "user" and _CORRECTION.search(turn.opening):
+        return "correction"
+    if turn.role == "user" and _PREFERENCE.search(turn.opening):
+        return "preference"
+    return "turn_cap" if count >= policy.max_turns else None

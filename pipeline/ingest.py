@@ -1,0 +1,86 @@
+"""Store turns, edits and deletions. A batch is acknowledged by its commit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pipeline.audiences import open_tenant
+from pipeline.deletion import delete_turns
+from pipeline.records import ClaimRecord, Deletion, TurnRecord
+from storage import people, turns, windows
+from storage.channels import ChannelNews
+from storage.database import Database
+from storage.people import Person
+from storage.turns import TurnKey
+
+BATCH_RECORDS = 10_000
+BATCH_CHARACTERS = 4_000_000
+CLASHES_NAMED = 5
+
+Record = TypeVar("Record", bound=TurnRecord | Deletion | ClaimRecord)
+
+
+@dataclass
+class Stored:
+    read: int = 0
+    new: int = 0
+    edited: int = 0
+    deleted: int = 0
+    clashes: int = 0
+    first_clashes: list[TurnKey] = field(default_factory=list)
+    tenants: set[str] = field(default_factory=set)
+
+
+def batches(records: Iterable[Record], default_tenant: str, size: int) -> Iterator[tuple[str, list[Record]]]:
+    """Each for one tenant, and of bounded size however long the texts are."""
+    pending: dict[str, list[Record]] = defaultdict(list)
+    count = characters = 0
+    for record in records:
+        pending[record.tenant or default_tenant].append(record)
+        count += 1
+        characters += len(record.text) if isinstance(record, TurnRecord) else 0
+        if count >= size or characters >= BATCH_CHARACTERS:
+            yield from pending.items()
+            pending, count, characters = defaultdict(list), 0, 0
+    yield from pending.items()
+
+
+def store_batch(
+    database: Database, tenant: str, records: Sequence[TurnRecord | Deletion], total: Stored, *, live: bool = False
+) -> None:
+    incoming = [record for record in records if isinstance(record, TurnRecord)]
+    deletions = {(record.channel, record.id) for record in records if isinstance(record, Deletion)}
+    news, names = _channels_and_people(incoming)
+    with database.transaction() as connection:
+        open_tenant(connection, tenant, news, alone=bool(deletions) or any(turn.edited_ts for turn in incoming))
+        added = turns.add(connection, tenant, incoming, live=live)
+        if added.outdated_windows:
+            windows.reopen(connection, tenant, added.outdated_windows)
+        people.update(connection, tenant, names)
+        deleted = delete_turns(connection, tenant, deletions) if deletions else 0
+    total.tenants.add(tenant)
+    total.read += len(records)
+    total.new += added.new
+    total.edited += added.edited
+    total.deleted += deleted
+    total.clashes += len(added.clashes)
+    total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]
+
+
+def _channels_and_people(incoming: Sequence[TurnRecord]) -> tuple[list[ChannelNews], list[Person]]:
+    news: dict[str, ChannelNews] = {}
+    latest: dict[str, TurnRecord] = {}
+    names: dict[str, Person] = {}
+    for turn in incoming:
+        if turn.channel not in news:
+            news[turn.channel] = ChannelNews(turn.channel)
+        if turn.channel_name or turn.visibility:
+            news[turn.channel].note(turn.ts, turn.channel_name, turn.visibility)
+        if turn.author_name and (turn.author not in latest or turn.ts >= latest[turn.author].ts):
+            latest[turn.author] = turn
+        if turn.mentions:
+            names |= {user: Person(user, name, None, is_bot=False) for user, name in turn.mentions.items()}
+    for author, turn in latest.items():
+        names[author] = Person(author, turn.author_name or author, turn.ts, is_bot=turn.role != "user")
+    return list(news.values()), list(names.values())

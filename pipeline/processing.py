@@ -1,0 +1,112 @@
+"""One window, from its lease to its commit. No connection is held while the model works."""
+
+import re
+
+import structlog
+
+from conflict.catalogue import Catalogue
+from pipeline.extraction.extractor import SCHEMA_VERSION, Extractor
+from pipeline.extraction.window import Extraction, WindowText
+from pipeline.folding import store_claims
+from pipeline.leases import LeaseKeeper
+from pipeline.llm import BadReply, ProviderDown
+from storage import claims, locks, people, providers, queue, tenants, traces, turns
+from storage.claims import Origin
+from storage.database import Connection, Database
+from storage.queue import Lease
+from storage.rows import Trace
+
+CONTEXT_TURNS = 4
+
+log = structlog.get_logger()
+
+
+class WindowProcessor:
+    def __init__(self, database: Database, leases: LeaseKeeper, extractor: Extractor, provider: str) -> None:
+        self._database = database
+        self._leases = leases
+        self._extractor = extractor
+        self._provider = provider
+
+    def process_next(self) -> bool:
+        """False if there was nothing to do, or the provider is paused."""
+        with self._database.connection() as connection:
+            if providers.is_paused(connection, self._provider):
+                return False
+        with self._leases.next_lease() as lease:
+            if lease is None:
+                return False
+            with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_id):
+                self.process(lease)
+        return True
+
+    def process(self, lease: Lease) -> None:
+        window, catalogue = self._read(lease)
+        calls: list[Trace] = []
+        try:
+            self._settle(lease, window, calls, self._extract(window, catalogue, calls))
+        except Exception as error:
+            # A fault of ours must not take the queue down with it: it costs an attempt, like a bad reply.
+            log.exception("window failed")
+            self._settle(lease, window, calls, BadReply(f"internal error: {type(error).__name__}"))
+
+    def _read(self, lease: Lease) -> tuple[WindowText, Catalogue]:
+        with self._database.connection() as connection:
+            own = turns.of_window(connection, lease.tenant, lease.window_id)
+            context = turns.context_of(connection, lease.tenant, own, CONTEXT_TURNS) if own else []
+            words = {word for turn in (*context, *own) for word in re.findall(r"\w+", turn.text.lower())}
+            named = people.called(connection, lease.tenant, words)
+            return WindowText(own, context, named), tenants.catalogue(connection, lease.tenant)
+
+    def _extract(
+        self, window: WindowText, catalogue: Catalogue, calls: list[Trace]
+    ) -> Extraction | BadReply | ProviderDown:
+        try:
+            return self._extractor.extract(window, catalogue, calls.append)
+        except (BadReply, ProviderDown) as failure:
+            return failure
+
+    def _settle(
+        self, lease: Lease, window: WindowText, calls: list[Trace], outcome: Extraction | BadReply | ProviderDown
+    ) -> None:
+        self._note_provider(calls, outcome)
+        with self._database.transaction() as connection:
+            locks.share_tenant(connection, lease.tenant)
+            still_ours = queue.hold(connection, lease)
+            unchanged = turns.unchanged(connection, lease.tenant, window.shown)
+            traces.add(connection, lease.tenant, lease.window_id, calls, with_text=unchanged)
+            if not still_ours:
+                log.info("lease lost; result dropped")
+            elif not unchanged:
+                queue.give_back(connection, lease)
+                log.info("turns changed meanwhile; result dropped")
+            elif isinstance(outcome, Extraction):
+                self._commit(connection, lease, window, outcome)
+            elif isinstance(outcome, BadReply):
+                log.warning("bad reply", reason=outcome.reason, action=queue.fail(connection, lease, outcome.reason))
+            elif outcome.maybe_input and queue.stall(connection, lease, self._provider):
+                action = queue.fail(connection, lease, outcome.reason, for_good=True)
+                log.warning("only this window fails", reason=outcome.reason, action=action)
+            else:
+                queue.give_back(connection, lease)
+
+    def _note_provider(self, calls: list[Trace], outcome: Extraction | BadReply | ProviderDown) -> None:
+        if isinstance(outcome, ProviderDown):
+            log.warning("provider paused", reason=outcome.reason)
+            with self._database.connection() as connection:
+                providers.pause(
+                    connection, self._provider, outcome.reason, outcome.retry_after, needs_person=outcome.needs_person
+                )
+        elif calls:
+            with self._database.connection() as connection:
+                providers.answered(connection, self._provider)
+
+    def _commit(self, connection: Connection, lease: Lease, window: WindowText, extraction: Extraction) -> None:
+        earlier = claims.extracted_from(connection, lease.tenant, [(turn.channel, turn.id) for turn in window.turns])
+        origin = Origin(self._extractor.name, SCHEMA_VERSION)
+        store_claims(connection, lease.tenant, extraction.claims, origin, replacing=earlier)
+        traces.replace_rejections(connection, lease.tenant, lease.window_id, extraction.rejections)
+        queue.complete(connection, lease)
+        log.info(
+            "window done", turns=len(window.turns), claims=len(extraction.claims), refused=len(extraction.rejections)
+        )

@@ -1,0 +1,73 @@
+"""The connection pool. Open it in the process that uses it, never before a fork."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+from typing import Any, Self
+
+import psycopg
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import ConnectionPool
+
+from storage.migrate import migrate
+
+Connection = psycopg.Connection[DictRow]
+Row = DictRow
+
+CONNECT_SECONDS = 10
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 4) -> None:
+        # A direct connection first: its error names the cause, where the pool would only time out.
+        with psycopg.connect(url, autocommit=True, connect_timeout=CONNECT_SECONDS) as connection:
+            migrate(connection)
+        self._pool: ConnectionPool[Connection] = ConnectionPool(
+            url,
+            min_size=1,
+            max_size=connections,
+            # Unprepared statements are planned for their values, and work through PgBouncer.
+            kwargs={
+                "autocommit": True,
+                "row_factory": dict_row,
+                "prepare_threshold": None,
+                "connect_timeout": CONNECT_SECONDS,
+            },
+            configure=_configure,
+            check=ConnectionPool.check_connection,
+            open=True,
+        )
+
+    def connection(self) -> AbstractContextManager[Connection]:
+        return self._pool.connection()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._pool.connection() as connection, connection.transaction():
+            yield connection
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def one(cursor: psycopg.Cursor[DictRow]) -> dict[str, Any]:
+    """The row of a query that always has one."""
+    (row,) = cursor.fetchall()
+    return row
+
+
+def now(connection: Connection) -> datetime:
+    """The server's clock: the one that all workers share."""
+    moment: datetime = one(connection.execute("select clock_timestamp() as now"))["now"]
+    return moment
+
+
+def _configure(connection: Connection) -> None:
+    # Compiling a plan takes longer than any of these queries run.
+    connection.execute("set time zone 'UTC'; set jit = off")

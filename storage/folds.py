@@ -1,0 +1,127 @@
+"""Stored folds. Saving one writes only what differs, and keeps what it replaces as recorded history."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
+
+from conflict.decisions import Decision
+from conflict.facts import Fact
+from conflict.fold import Folded
+from conflict.state import SlotState
+from storage.database import Connection, Row, now
+from storage.named_queries import as_json, load
+
+SQL = load("folds")
+
+_STATE = TypeAdapter(SlotState)
+Item = TypeVar("Item", Fact, Decision)
+
+
+class FoldKey(NamedTuple):
+    subject: str
+    slot: str
+    audience: str
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    fingerprint: str
+    state_json: str
+
+    def state(self) -> SlotState:
+        return _STATE.validate_json(self.state_json)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    folded: Folded
+    fingerprint: str
+    whole: bool
+    """A replay, so what it lacks is gone. Otherwise a step, which removes nothing."""
+
+
+def checkpoints(
+    connection: Connection, tenant: str, slots: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], dict[str, Checkpoint]]:
+    """For each subject and slot, the checkpoint of each audience."""
+    found: dict[tuple[str, str], dict[str, Checkpoint]] = {slot: {} for slot in slots}
+    scope = {"tenant": tenant, "subjects": [subject for subject, _ in slots], "slots": [slot for _, slot in slots]}
+    for row in connection.execute(SQL["checkpoints"], scope):
+        found[row["subject"], row["slot"]][row["audience"]] = Checkpoint(row["fingerprint"], row["state"])
+    return found
+
+
+def slots_of(connection: Connection, tenant: str, subjects: Collection[str]) -> dict[str, list[str]]:
+    rows = connection.execute(SQL["slots_of"], {"tenant": tenant, "subjects": list(subjects)})
+    return {row["subject"]: row["slots"] for row in rows}
+
+
+def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result]) -> None:
+    # Read after the locks were taken, so that recorded time never runs backwards within a slot.
+    scope = {"tenant": tenant, "now": now(connection)}
+
+    def write(query: str, rows: list[Row]) -> None:
+        if rows:
+            connection.execute(SQL[query], scope | {"rows": as_json(rows)})
+
+    def save_items(table: str, wanted: dict[FoldKey, list[Row]]) -> None:
+        stale, fresh = _difference(_stored(connection, tenant, table, results, wanted), wanted)
+        write(f"close_{table}", stale)
+        write(f"add_{table}", fresh)
+
+    folds = {key: result.folded for key, result in results.items()}
+    save_items("facts", {key: _rows(folded.facts) for key, folded in folds.items()})
+    save_items("decisions", {key: _rows(folded.decisions) for key, folded in folds.items()})
+    save_items(
+        "evidence",
+        {key: [{"id": claim, "fact_id": fact} for claim, fact in each.evidence.items()] for key, each in folds.items()},
+    )
+    write("drop_checkpoints", [key._asdict() for key, folded in folds.items() if folded.state.last is None])
+    write(
+        "save_checkpoints",
+        [
+            key._asdict() | {"fingerprint": results[key].fingerprint, "state": _STATE.dump_json(folded.state).decode()}
+            for key, folded in folds.items()
+            if folded.state.last is not None
+        ],
+    )
+
+
+def hide_from_public_history(connection: Connection, tenant: str, channels: Collection[str]) -> None:
+    """After a re-fold that made these channels private: what their claims once caused is no longer replayed."""
+    connection.execute(SQL["hide_from_public_history"], {"tenant": tenant, "channels": list(channels)})
+
+
+def _rows(items: Mapping[str, Item]) -> list[Row]:
+    names = [field.name for item in list(items.values())[:1] for field in fields(item)]
+    return [{name: getattr(item, name) for name in names} for item in items.values()]
+
+
+def _stored(
+    connection: Connection, tenant: str, table: str, results: Mapping[FoldKey, Result], wanted: dict[FoldKey, list[Row]]
+) -> Iterator[Row]:
+    whole = [key._asdict() for key, result in results.items() if result.whole]
+    named = [
+        {"audience": key.audience, "id": row["id"]} for key in results if not results[key].whole for row in wanted[key]
+    ]
+    if whole:
+        yield from connection.execute(SQL[f"{table}_of_slots"], {"tenant": tenant, "rows": as_json(whole)})
+    if named:
+        yield from connection.execute(SQL[f"{table}_by_id"], {"tenant": tenant, "rows": as_json(named)})
+
+
+def _difference(stored: Iterator[Row], wanted: dict[FoldKey, list[Row]]) -> tuple[list[Row], list[Row]]:
+    """The stored rows that no longer hold, and the wanted rows that are not stored."""
+    fresh: dict[tuple[str, str], dict[str, Any]] = {
+        (key.audience, row["id"]): key._asdict() | row for key, rows in wanted.items() for row in rows
+    }
+    stale = []
+    for row in stored:
+        identity = (row["audience"], row["id"])
+        if identity in fresh and fresh[identity].items() <= row.items():
+            del fresh[identity]
+        else:
+            stale.append({"audience": row["audience"], "id": row["id"]})
+    return stale, list(fresh.values())

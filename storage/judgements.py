@@ -1,0 +1,92 @@
+"""Verdicts and rulings: what the fold is told besides the claims."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from conflict.catalogue import Catalogue
+from conflict.claims import Op, Ruling, content_id
+from conflict.rules import SlotRules
+from conflict.values import Sameness
+from storage import tenants
+from storage.channels import PUBLIC
+from storage.database import Connection
+from storage.named_queries import as_json, load
+
+SQL = load("judgements")
+
+KEYS = ""
+"""In place of a slot, for a pair of keys."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two keys of a subject, or two values of one of its slots, in normal form and sorted order."""
+
+    subject: str
+    slot: str
+    one: str
+    other: str
+
+    @property
+    def row(self) -> dict[str, str]:
+        identity = content_id(self.slot, self.one, self.other)
+        return {"id": identity, "subject": self.subject, "slot": self.slot, "one": self.one, "other": self.other}
+
+
+@dataclass
+class SubjectRules:
+    catalogue: Catalogue
+    same_values: list[Pair] = field(default_factory=list)
+    rulings: list[tuple[str, str, Ruling]] = field(default_factory=list)
+    """Each with its key and audience."""
+
+    def for_slot(self, slot: str, audience: str) -> SlotRules:
+        slot_of = self.catalogue.slot
+        return SlotRules(
+            self.catalogue,
+            self.catalogue.slot_keys(slot),
+            Sameness((pair.one, pair.other) for pair in self.same_values if slot_of(pair.slot) == slot),
+            [
+                ruling
+                for key, heard_by, ruling in self.rulings
+                if slot_of(key) == slot and heard_by in (PUBLIC, audience)
+            ],
+        )
+
+
+def rules_of(connection: Connection, tenant: str, subjects: Collection[str]) -> dict[str, SubjectRules]:
+    catalogue = tenants.catalogue(connection, tenant)
+    rules = {subject: SubjectRules(catalogue) for subject in subjects}
+    scope = {"tenant": tenant, "subjects": list(subjects)}
+    same_keys: dict[str, list[tuple[str, str]]] = {}
+    for pair in (Pair(**row) for row in connection.execute(SQL["same_pairs"], scope)):
+        if pair.slot == KEYS:
+            same_keys.setdefault(pair.subject, []).append((pair.one, pair.other))
+        else:
+            rules[pair.subject].same_values.append(pair)
+    for subject, pairs in same_keys.items():
+        rules[subject].catalogue = catalogue.with_same_keys(pairs)
+    for row in connection.execute(SQL["rulings"], scope):
+        subject, key, audience = row.pop("subject"), row.pop("key"), row.pop("audience")
+        ruling = Ruling(op=Op(row.pop("op")), turn_ids=frozenset(row.pop("turn_ids")), **row)
+        rules[subject].rulings.append((key, audience, ruling))
+    return rules
+
+
+def nominate(connection: Connection, tenant: str, pairs: Collection[Pair]) -> None:
+    if pairs:
+        connection.execute(SQL["nominate"], {"tenant": tenant, "rows": as_json([pair.row for pair in pairs])})
+
+
+def nominated(connection: Connection, tenant: str) -> list[Pair]:
+    return [Pair(**row) for row in connection.execute(SQL["nominated"], {"tenant": tenant})]
+
+
+def store_verdict(connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str) -> None:
+    connection.execute(SQL["store_verdict"], pair.row | {"tenant": tenant, "same": same, "decided_by": decided_by})
+
+
+def forget(connection: Connection, tenant: str, spellings: Collection[tuple[str, str]]) -> None:
+    """Drop the verdicts that spell out these keys or values, each given with its subject."""
+    scope = {"subjects": [subject for subject, _ in spellings], "spellings": [spelling for _, spelling in spellings]}
+    connection.execute(SQL["forget"], {"tenant": tenant} | scope)

@@ -1,0 +1,50 @@
+"""Model servers that are paused, and why."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from storage.database import Connection
+from storage.named_queries import load
+
+SQL = load("providers")
+
+LONGEST_BACKOFF_SECONDS = 60
+LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    provider: str
+    reason: str
+    failing_from: datetime
+    paused_until: datetime
+    needs_person: bool
+
+
+def is_paused(connection: Connection, provider: str) -> bool:
+    return connection.execute(SQL["is_paused"], {"provider": provider}).fetchone() is not None
+
+
+def pause(connection: Connection, provider: str, reason: str, retry_after: float | None, *, needs_person: bool) -> None:
+    connection.execute(
+        SQL["pause"],
+        {
+            "provider": provider,
+            "reason": reason,
+            "retry_after": retry_after and min(retry_after, LONGEST_RETRY_AFTER_SECONDS),
+            "needs_person": needs_person,
+            "longest": LONGEST_BACKOFF_SECONDS,
+        },
+    )
+
+
+def answered(connection: Connection, provider: str) -> None:
+    connection.execute(SQL["answered"], {"provider": provider})
+
+
+def resume_all(connection: Connection) -> None:
+    connection.execute(SQL["resume_all"])
+
+
+def outages(connection: Connection) -> list[Outage]:
+    return [Outage(**row) for row in connection.execute(SQL["outages"])]

@@ -1,0 +1,17 @@
+-- name: private_among
+select id from channels where tenant = %(tenant)s and id = any(%(channels)s) and visibility <> 'public';
+
+-- name: update
+insert into channels as stored (tenant, id, name, named_at, visibility, visibility_at)
+select %(tenant)s, id, name, named_at, coalesce(visibility, 'public'), visibility_at
+from jsonb_populate_recordset(null::channels, %(rows)s)
+order by id
+on conflict (tenant, id) do update set
+    name = case when stored.named_at is null or excluded.named_at >= stored.named_at
+                then excluded.name else stored.name end,
+    named_at = greatest(stored.named_at, excluded.named_at),
+    visibility = case when %(may_move)s
+                           and (excluded.visibility <> 'public' or excluded.visibility_at > stored.visibility_at)
+                      then excluded.visibility else stored.visibility end,
+    visibility_at = case when stored.visibility = 'public' and excluded.visibility <> 'public'
+                         then excluded.visibility_at else greatest(stored.visibility_at, excluded.visibility_at) end;

@@ -1,0 +1,43 @@
+-- name: add
+insert into claims as stored (
+    tenant, extractor, schema_version, id, subject, key, value, speaker, said_at, op, target, valid_from, valid_to,
+    confidence, channel, turn_id, position, doubt, quote, context_turn_id
+)
+select %(tenant)s, %(extractor)s, %(version)s, id, subject, key, value, speaker, said_at, op, target, valid_from,
+       valid_to, confidence, channel, turn_id, position, doubt, quote, context_turn_id
+from jsonb_populate_recordset(null::claims, %(rows)s)
+on conflict (tenant, id) do update set retired_at = null where stored.retired_at is not null
+returning id;
+
+-- name: extracted_from
+select claims.* from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+join claims on (claims.tenant, claims.channel, claims.turn_id) = (%(tenant)s, asked.channel, asked.id)
+where claims.extractor is not null and claims.retired_at is null;
+
+-- name: retire
+update claims set retired_at = now() where tenant = %(tenant)s and id = any(%(ids)s);
+
+-- name: delete_sourced_from
+with gone as (select * from unnest(%(channels)s::text[], %(ids)s::text[]) as gone (channel, id))
+delete from claims where tenant = %(tenant)s and id in (
+    select claims.id from gone join claims on (tenant, claims.channel, turn_id) = (%(tenant)s, gone.channel, gone.id)
+    union
+    select claims.id
+    from gone join claims on (tenant, claims.channel, context_turn_id) = (%(tenant)s, gone.channel, gone.id)
+)
+returning *;
+
+-- name: in_force
+select claims.*, case when channels.visibility <> 'public' then channels.id else '' end as audience
+from unnest(%(subjects)s::text[], %(keys)s::text[]) as asked (subject, key)
+join claims on (claims.tenant, claims.subject, claims.key) = (%(tenant)s, asked.subject, asked.key)
+left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
+where claims.retired_at is null;
+
+-- name: keys_in_channels
+select distinct subject, key from claims where tenant = %(tenant)s and channel = any(%(channels)s);
+
+-- name: keys_of
+select subject, key from claims where tenant = %(tenant)s and (%(subjects)s::text[] is null or subject = any(%(subjects)s))
+union
+select subject, slot from slots where tenant = %(tenant)s and (%(subjects)s::text[] is null or subject = any(%(subjects)s));

@@ -1,0 +1,127 @@
+-- Look-ups go through LATERAL with OFFSET 0, which keeps them on their index even while a young table has no statistics.
+
+-- name: checkpoints
+select slots.* from unnest(%(subjects)s::text[], %(slots)s::text[]) as asked (subject, slot)
+cross join lateral (
+    select * from slots where (tenant, subject, slot) = (%(tenant)s, asked.subject, asked.slot) offset 0
+) as slots;
+
+-- name: slots_of
+select subject, array_agg(distinct slot) as slots from slots
+where tenant = %(tenant)s and subject = any(%(subjects)s)
+group by subject;
+
+-- name: save_checkpoints
+insert into slots (tenant, subject, slot, audience, fingerprint, state)
+select %(tenant)s, subject, slot, audience, fingerprint, state from jsonb_populate_recordset(null::slots, %(rows)s)
+on conflict (tenant, subject, slot, audience) do update set fingerprint = excluded.fingerprint, state = excluded.state;
+
+-- name: drop_checkpoints
+delete from slots using jsonb_populate_recordset(null::slots, %(rows)s) as gone
+where (slots.tenant, slots.subject, slots.slot, slots.audience) = (%(tenant)s, gone.subject, gone.slot, gone.audience);
+
+-- name: facts_of_slots
+select facts.* from jsonb_populate_recordset(null::slots, %(rows)s) as asked
+cross join lateral (
+    select * from facts
+    where (tenant, subject, slot, audience) = (%(tenant)s, asked.subject, asked.slot, asked.audience) offset 0
+) as facts
+where facts.recorded_to is null;
+
+-- name: facts_by_id
+select facts.* from jsonb_populate_recordset(null::facts, %(rows)s) as asked
+cross join lateral (
+    select * from facts where (tenant, id, audience) = (%(tenant)s, asked.id, asked.audience) and recorded_to is null
+    offset 0
+) as facts;
+
+-- name: close_facts
+update facts set recorded_to = %(now)s
+from jsonb_populate_recordset(null::facts, %(rows)s) as stale
+where (facts.tenant, facts.id, facts.audience) = (%(tenant)s, stale.id, stale.audience) and facts.recorded_to is null;
+
+-- name: add_facts
+insert into facts (
+    tenant, recorded_from, audience, subject, slot, id, key, value, standing, valid_from, valid_to, one_valued,
+    authority, strength, confirmed_at, half_life_days, first_claim, ended_by
+)
+select %(tenant)s, %(now)s, audience, subject, slot, id, key, value, standing, valid_from, valid_to, one_valued,
+       authority, strength, confirmed_at, half_life_days, first_claim, ended_by
+from jsonb_populate_recordset(null::facts, %(rows)s);
+
+-- name: decisions_of_slots
+select decisions.* from jsonb_populate_recordset(null::slots, %(rows)s) as asked
+cross join lateral (
+    select * from decisions
+    where (tenant, subject, slot, audience) = (%(tenant)s, asked.subject, asked.slot, asked.audience) offset 0
+) as decisions
+where decisions.voided_at is null;
+
+-- name: decisions_by_id
+select decisions.* from jsonb_populate_recordset(null::decisions, %(rows)s) as asked
+cross join lateral (
+    select * from decisions where (tenant, id, audience) = (%(tenant)s, asked.id, asked.audience) offset 0
+) as decisions
+where decisions.voided_at is null;
+
+-- name: close_decisions
+update decisions set voided_at = %(now)s, open = false
+from jsonb_populate_recordset(null::decisions, %(rows)s) as stale
+where (decisions.tenant, decisions.id, decisions.audience) = (%(tenant)s, stale.id, stale.audience);
+
+-- name: add_decisions
+insert into decisions (
+    tenant, recorded_at, audience, subject, slot, id, key, outcome, rule, reason, challenger_claim, challenger_weight,
+    holder_claim, holder_weight, decided_at, open
+)
+select %(tenant)s, %(now)s, audience, subject, slot, id, key, outcome, rule, reason, challenger_claim,
+       challenger_weight, holder_claim, holder_weight, decided_at, open
+from jsonb_populate_recordset(null::decisions, %(rows)s)
+on conflict (tenant, id, audience) do update set
+    (slot, key, outcome, rule, reason, challenger_weight, holder_weight, open, voided_at) = (
+        excluded.slot, excluded.key, excluded.outcome, excluded.rule, excluded.reason, excluded.challenger_weight,
+        excluded.holder_weight, excluded.open, null
+    );
+
+-- name: evidence_of_slots
+select evidence.*, claim_id as id from jsonb_populate_recordset(null::slots, %(rows)s) as asked
+cross join lateral (
+    select * from evidence
+    where (tenant, subject, slot, audience) = (%(tenant)s, asked.subject, asked.slot, asked.audience) offset 0
+) as evidence
+where evidence.recorded_to is null;
+
+-- name: evidence_by_id
+select evidence.*, claim_id as id from jsonb_to_recordset(%(rows)s) as asked (id text, audience text)
+cross join lateral (
+    select * from evidence where (tenant, claim_id, audience) = (%(tenant)s, asked.id, asked.audience) offset 0
+) as evidence
+where evidence.recorded_to is null;
+
+-- name: close_evidence
+update evidence set recorded_to = %(now)s
+from jsonb_to_recordset(%(rows)s) as stale (id text, audience text)
+where (evidence.tenant, evidence.claim_id, evidence.audience) = (%(tenant)s, stale.id, stale.audience)
+    and evidence.recorded_to is null;
+
+-- name: add_evidence
+insert into evidence (tenant, recorded_from, audience, subject, slot, claim_id, fact_id)
+select %(tenant)s, %(now)s, audience, subject, slot, id, fact_id
+from jsonb_to_recordset(%(rows)s) as fresh (audience text, subject text, slot text, id text, fact_id text);
+
+-- name: hide_from_public_history
+with hidden as (
+    select id from claims where tenant = %(tenant)s and channel = any(%(channels)s)
+), unsupported as (
+    delete from evidence where tenant = %(tenant)s and audience = '' and claim_id in (select id from hidden)
+    returning fact_id, recorded_from
+), undecided as (
+    delete from decisions
+    where tenant = %(tenant)s and audience = ''
+        and (challenger_claim in (select id from hidden) or holder_claim in (select id from hidden))
+)
+delete from facts
+where tenant = %(tenant)s and audience = '' and recorded_to is not null and (
+    ended_by in (select id from hidden)
+    or exists (select from unsupported where fact_id = facts.id and unsupported.recorded_from < facts.recorded_to)
+);

@@ -1,0 +1,35 @@
+-- name: is_paused
+select id from providers where id = %(provider)s and paused_until > now();
+
+-- name: pause
+-- Calls that were in flight together count as one failure, so the backoff doubles once a round.
+insert into providers as stored (id, paused_until, failing_from, failures, reason, needs_person)
+values (
+    %(provider)s, now() + make_interval(secs => coalesce(%(retry_after)s::float, 1)), now(), 1, %(reason)s,
+    %(needs_person)s
+)
+on conflict (id) do update set
+    paused_until = greatest(
+        stored.paused_until,
+        case when %(retry_after)s::float is not null or stored.paused_until > now() then excluded.paused_until
+             else now() + make_interval(secs => least(2 ^ least(stored.failures, 16), %(longest)s)) end
+    ),
+    failing_from = coalesce(stored.failing_from, now()),
+    failures = stored.failures + case when stored.paused_until > now() then 0 else 1 end,
+    reason = excluded.reason,
+    needs_person = excluded.needs_person;
+
+-- name: answered
+-- A pause that a sibling call has just been told to keep is not cut short.
+insert into providers as stored (id, answered_at) values (%(provider)s, now())
+on conflict (id) do update set
+    answered_at = now(),
+    failures = 0,
+    failing_from = case when stored.paused_until > now() then now() end;
+
+-- name: resume_all
+update providers set paused_until = null, failing_from = null, failures = 0 where failing_from is not null;
+
+-- name: outages
+select id as provider, reason, failing_from, paused_until, needs_person
+from providers where failing_from is not null order by id;

@@ -1,0 +1,62 @@
+-- name: tenants_in_turn
+-- Live turns go first, but a tenant that has waited half a minute counts as live, so that none starves.
+select service.tenant from tenant_service as service
+cross join lateral (
+    select live from windows where tenant = service.tenant and state = 'ready' order by live desc limit 1
+) as next
+order by next.live or service.served_at < now() - interval '30 seconds' desc, service.served_at
+limit 8;
+
+-- name: lease
+with next as (
+    select id from windows
+    where tenant = %(tenant)s and state = 'ready' and due_at <= now()
+    order by live desc, due_at, id
+    limit 1
+    for update skip locked
+), served as (
+    update tenant_service set served_at = clock_timestamp() where tenant = %(tenant)s and exists (select from next)
+)
+update windows
+set state = 'leased', attempts = attempts + 1, lease_token = gen_random_uuid(), lease_until = now() + %(duration)s
+from next
+where windows.id = next.id
+returning tenant, windows.id as window_id, lease_token as token, attempts;
+
+-- name: renew
+update windows set lease_until = now() + %(duration)s
+where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
+
+-- name: hold
+select turns from windows where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s for update;
+
+-- name: leave
+update windows
+set state = %(state)s, attempts = %(attempts)s, error = %(error)s, due_at = now(), lease_token = null, lease_until = null
+where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
+
+-- name: stall
+update windows
+set stalls = stalls + (select count(*) from providers where id = %(provider)s and answered_at > stalled_at),
+    stalled_at = now()
+where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s
+returning stalls;
+
+-- name: expired
+select tenant, id as window_id, lease_token as token, attempts
+from windows where state = 'leased' and lease_until < now();
+
+-- name: unpark
+update windows set state = 'ready', attempts = 0, stalls = 0, due_at = now()
+where tenant = %(tenant)s and state = 'parked'
+returning turns;
+
+-- name: ready_count
+select count(*) from (select from windows where state = 'ready' and due_at <= now() limit %(limit)s) as ready;
+
+-- name: backlog
+select
+    (select count(*) from turns where tenant = any(%(tenants)s) and window_id is null)
+    + (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'ready')
+    + (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'leased') as pending,
+    (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'parked') as parked;

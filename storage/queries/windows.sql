@@ -1,0 +1,72 @@
+-- name: tenants_with_uncut_turns
+select id from tenants
+cross join lateral (select from turns where tenant = tenants.id and window_id is null limit 1) as uncut;
+
+-- name: uncut
+select channel, thread, id, ts, role, left(text, 400) as opening, octet_length(text) as size, ends_thread, live,
+       received_at
+from turns
+where tenant = %(tenant)s and window_id is null and (channel, thread) >= (%(channel)s, %(thread)s)
+order by channel, thread, ts, length(id), id
+limit %(limit)s;
+
+-- name: spans_near
+select windows.channel, windows.thread, windows.id, windows.first_ts, windows.last_ts, windows.turns
+from jsonb_populate_recordset(null::windows, %(rows)s) as asked
+join windows on (windows.tenant, windows.channel, windows.thread) = (%(tenant)s, asked.channel, asked.thread)
+    and windows.last_ts >= asked.first_ts and windows.first_ts <= asked.last_ts + %(silence)s
+order by windows.last_ts, windows.id;
+
+-- name: create
+with cuts as materialized (
+    select nextval(pg_get_serial_sequence('windows', 'id')) as id, *
+    from jsonb_to_recordset(%(rows)s) as cuts (
+        channel text, thread text, first_ts timestamptz, last_ts timestamptz, closed_by text, live boolean,
+        turn_ids text[]
+    )
+), created as (
+    insert into windows (id, tenant, channel, thread, first_ts, last_ts, turns, closed_by, live) overriding system value
+    select id, %(tenant)s, channel, thread, first_ts, last_ts, cardinality(turn_ids), closed_by, live from cuts
+)
+update turns set window_id = cuts.id
+from cuts, unnest(cuts.turn_ids) as turn_id
+where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, cuts.channel, turn_id);
+
+-- name: admit
+update turns set window_id = late.window_id
+from jsonb_populate_recordset(null::turns, %(rows)s) as late
+where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, late.channel, late.id);
+
+-- name: reopen
+update windows
+set state = 'ready', due_at = now(), attempts = 0, stalls = 0, lease_token = null, lease_until = null, error = null
+where tenant = %(tenant)s and id = any(%(windows)s);
+
+-- name: remeasure
+with measured as (
+    select asked.id, count(turns.id) as turns, min(ts) as first_ts, max(ts) as last_ts
+    from unnest(%(windows)s::bigint[]) as asked (id)
+    left join turns on turns.tenant = %(tenant)s and turns.window_id = asked.id
+    group by asked.id
+), emptied as (
+    delete from windows using measured where windows.tenant = %(tenant)s and windows.id = measured.id and measured.turns = 0
+)
+update windows set turns = measured.turns, first_ts = measured.first_ts, last_ts = measured.last_ts
+from measured
+where windows.tenant = %(tenant)s and windows.id = measured.id and measured.turns > 0;
+
+-- name: split
+with later_half as (
+    insert into windows (tenant, channel, thread, first_ts, last_ts, turns, closed_by, live, attempts, error)
+    select tenant, channel, thread, first_ts, last_ts, turns / 2, closed_by, live, attempts, error
+    from windows where tenant = %(tenant)s and id = %(window)s
+    returning id, turns
+), moved as (
+    select channel, id from turns where tenant = %(tenant)s and window_id = %(window)s
+    order by ts desc, length(id) desc, id desc
+    limit (select turns from later_half)
+)
+update turns set window_id = (select id from later_half)
+from moved
+where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, moved.channel, moved.id)
+returning turns.window_id;

@@ -1,0 +1,99 @@
+"""What readers are told. Each sees public memory, and that of the one private channel it speaks in."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from datetime import datetime
+
+from conflict.decay import decayed
+from conflict.facts import Standing, status_at
+from storage import channels, queue
+from storage.channels import PUBLIC
+from storage.database import Connection, Row, now, one
+from storage.named_queries import load
+
+SQL = load("reading")
+
+Rows = Generator[Row, None, None]
+"""Streamed: close it before the connection is used again."""
+
+
+class Ambiguous(Exception):
+    """A name or a shortened id fits more than one thing."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    connection: Connection
+    tenant: str
+    channel: str | None
+    audience: str
+
+    @classmethod
+    def speaking_in(cls, connection: Connection, tenant: str, channel: str | None) -> "Reader":
+        """The channel is given by id or by name."""
+        if channel is None:
+            return cls(connection, tenant, None, PUBLIC)
+        channel = _resolve(connection, "channels_called", tenant, channel, "#")
+        return cls(
+            connection, tenant, channel, channel if channels.private_among(connection, tenant, [channel]) else PUBLIC
+        )
+
+    def subject_called(self, name: str | None) -> str | None:
+        return None if name is None else _resolve(self.connection, "subjects_called", self.tenant, name, "@")
+
+    def turns(self, turn_id: str | None = None) -> Rows:
+        """The named channel's turns, or those of every public one."""
+        return self._stream("turns", channel=self.channel, id=turn_id)
+
+    def facts(
+        self,
+        *,
+        subject: str | None = None,
+        ids: list[str] | None = None,
+        as_of: datetime | None = None,
+        known_at: datetime | None = None,
+        history: bool = False,
+    ) -> Rows:
+        """What holds at `as_of`, or every version. Status and weight are worked out now, so no job has to run."""
+        at = as_of or known_at or now(self.connection)
+        for row in self._stream("facts", subject=subject, ids=ids, at=at, known_at=known_at, history=history):
+            row["status"] = status_at(Standing(row.pop("standing")), row["valid_from"], row["valid_to"], at).value
+            row["weight"] = round(decayed(row.pop("strength"), row["confirmed_at"], row["half_life_days"], at), 6)
+            yield row
+
+    def conflicts(
+        self, *, subject: str | None = None, only_open: bool = False, claims: list[str] | None = None
+    ) -> Rows:
+        return self._stream("conflicts", subject=subject, only_open=only_open, claims=claims)
+
+    def rows(self, query: str, **parameters: object) -> list[Row]:
+        return self.connection.execute(SQL[query], self._scope | parameters).fetchall()
+
+    def _stream(self, query: str, **parameters: object) -> Rows:
+        yield from self.connection.cursor().stream(SQL[query], self._scope | parameters, size=500)
+
+    @property
+    def _scope(self) -> dict[str, object]:
+        return {"tenant": self.tenant, "audience": self.audience}
+
+
+def totals(connection: Connection, tenant: str) -> Row:
+    """Counted over every audience."""
+    backlog = queue.backlog(connection, [tenant])
+    counts = one(connection.execute(SQL["totals"], {"tenant": tenant}))
+    return {"turns": counts.pop("turns"), "pending": backlog.pending, "parked": backlog.parked, **counts}
+
+
+def parked_turns(connection: Connection, tenant: str, limit: int) -> list[Row]:
+    return connection.execute(SQL["parked_turns"], {"tenant": tenant, "limit": limit}).fetchall()
+
+
+def _resolve(connection: Connection, query: str, tenant: str, given: str, sigil: str) -> str:
+    """An id stands for itself, also when nothing has it."""
+    scope = {"tenant": tenant, "id": given, "name": given.removeprefix(sigil)}
+    ids: list[str] = [row["id"] for row in connection.execute(SQL[query], scope)]
+    if given in ids or not ids:
+        return given
+    if len(ids) > 1:
+        raise Ambiguous(f"{given} fits more than one id ({', '.join(ids[:5])}); give the id")
+    return ids[0]

@@ -1,0 +1,107 @@
+"""Which turns belong to which window."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from storage.database import Connection
+from storage.named_queries import as_json, load
+
+SQL = load("windows")
+
+Conversation = tuple[str, str]
+"""Channel and thread; the thread is '' in the channel itself."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UncutTurn:
+    channel: str
+    thread: str
+    id: str
+    ts: datetime
+    role: str
+    opening: str
+    """The first characters of the text, where a correction announces itself."""
+    size: int
+    """Of the whole text, in bytes."""
+    ends_thread: bool
+    live: bool
+    received_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    id: int
+    first_ts: datetime
+    last_ts: datetime
+    turns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    turns: Sequence[UncutTurn]
+    closed_by: str
+
+
+def tenants_with_uncut_turns(connection: Connection) -> list[str]:
+    return [row["id"] for row in connection.execute(SQL["tenants_with_uncut_turns"])]
+
+
+def uncut(connection: Connection, tenant: str, start: Conversation, limit: int) -> list[UncutTurn]:
+    scope = {"tenant": tenant, "channel": start[0], "thread": start[1], "limit": limit}
+    return [UncutTurn(**row) for row in connection.execute(SQL["uncut"], scope)]
+
+
+def spans_near(
+    connection: Connection, tenant: str, conversations: Collection[Sequence[UncutTurn]], silence: timedelta
+) -> dict[Conversation, list[Span]]:
+    """The windows that one of these turns could have belonged to, had it come in time."""
+    asked = [
+        {"channel": turns[0].channel, "thread": turns[0].thread, "first_ts": turns[0].ts, "last_ts": turns[-1].ts}
+        for turns in conversations
+    ]
+    spans: dict[Conversation, list[Span]] = {}
+    for row in connection.execute(SQL["spans_near"], {"tenant": tenant, "rows": as_json(asked), "silence": silence}):
+        spans.setdefault((row.pop("channel"), row.pop("thread")), []).append(Span(**row))
+    return spans
+
+
+def create(connection: Connection, tenant: str, cuts: Sequence[Cut]) -> None:
+    rows = [
+        {
+            "channel": cut.turns[0].channel,
+            "thread": cut.turns[0].thread,
+            "first_ts": cut.turns[0].ts,
+            "last_ts": cut.turns[-1].ts,
+            "closed_by": cut.closed_by,
+            "live": any(turn.live for turn in cut.turns),
+            "turn_ids": [turn.id for turn in cut.turns],
+        }
+        for cut in cuts
+    ]
+    connection.execute(SQL["create"], {"tenant": tenant, "rows": as_json(rows)})
+
+
+def admit(connection: Connection, tenant: str, late: Sequence[tuple[UncutTurn, int]]) -> None:
+    rows = [{"channel": turn.channel, "id": turn.id, "window_id": window_id} for turn, window_id in late]
+    window_ids = {window_id for _, window_id in late}
+    # Windows first, as a worker that splits one does.
+    reopen(connection, tenant, window_ids)
+    connection.execute(SQL["admit"], {"tenant": tenant, "rows": as_json(rows)})
+    remeasure(connection, tenant, window_ids)
+
+
+def reopen(connection: Connection, tenant: str, window_ids: Collection[int]) -> None:
+    """Have them extracted again. A worker that holds one loses its lease."""
+    connection.execute(SQL["reopen"], {"tenant": tenant, "windows": sorted(window_ids)})
+
+
+def remeasure(connection: Connection, tenant: str, window_ids: Collection[int]) -> None:
+    """After turns have come or gone. A window left empty goes too."""
+    connection.execute(SQL["remeasure"], {"tenant": tenant, "windows": sorted(window_ids)})
+
+
+def split(connection: Connection, tenant: str, window_id: int) -> None:
+    """Move the later half of its turns to a new window, with the same attempts and error."""
+    halves = connection.execute(SQL["split"], {"tenant": tenant, "window": window_id}).fetchall()
+    remeasure(connection, tenant, {window_id, *(row["window_id"] for row in halves)})

@@ -1,0 +1,44 @@
+"""The Celery app. Postgres holds the work; Redis only wakes the workers, so losing it loses nothing."""
+
+from typing import Any
+
+from celery import Celery
+from celery.signals import setup_logging
+from kombu import Queue
+
+from workers.logs import configure_logging
+from workers.settings import Settings
+
+SWEEP_SECONDS = 2
+SOCKET_SECONDS = 10
+CONTROL_QUEUE = "factfold.control"
+EXTRACT_QUEUE = "factfold.extract"
+
+
+def make_app(settings: Settings) -> Celery:
+    app = Celery("factfold", broker=settings.redis_url, include=["workers.tasks"], set_as_current=False)
+    app.conf.update(
+        task_queues=[Queue(name, routing_key=name) for name in (CONTROL_QUEUE, EXTRACT_QUEUE)],
+        task_default_queue=CONTROL_QUEUE,
+        task_routes={"factfold.extract": {"queue": EXTRACT_QUEUE}},
+        task_ignore_result=True,
+        # Threads, because a task mostly waits for the model. The spare one keeps the sweep from waiting too.
+        worker_pool="threads",
+        worker_concurrency=settings.concurrency + 1,
+        worker_prefetch_multiplier=1,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS},
+        beat_schedule={
+            "sweep": {"task": "factfold.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 10 * SWEEP_SECONDS}}
+        },
+    )
+    return app
+
+
+app = make_app(Settings())
+
+
+@setup_logging.connect
+def _use_structlog(**_: Any) -> None:
+    configure_logging(Settings().log_level)

@@ -1,0 +1,37 @@
+"""Which model server the settings name, and which key may go to it."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from workers.settings import Settings, SettingsError
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_MODEL = "gpt-4.1-mini"
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    base_url: str
+    name: str
+    api_key: str | None = field(repr=False)
+
+    @property
+    def provider(self) -> str:
+        """Safe to show and store: a URL may carry a password."""
+        url = urlsplit(self.base_url)
+        return f"{self.name} at {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def chosen_model(settings: Settings) -> ChosenModel:
+    if settings.uses_embedded_model:
+        raise SettingsError(
+            "a worker needs FACTFOLD_LLM_BASE_URL or an API key; `factfold up` starts one with the embedded model"
+        )
+    openai_url = settings.openai_base_url or OPENAI_URL
+    base_url = settings.llm_base_url or openai_url
+    if not base_url.startswith(("http://", "https://")):
+        raise SettingsError("the model's base URL must start with http:// or https://")
+    # OPENAI_API_KEY was set for OPENAI_BASE_URL, and goes nowhere else.
+    key = settings.llm_api_key or (settings.openai_api_key if base_url.rstrip("/") == openai_url.rstrip("/") else None)
+    name = settings.llm_model or settings.openai_model or OPENAI_MODEL
+    return ChosenModel(base_url, name, key.get_secret_value() if key else None)

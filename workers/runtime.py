@@ -1,0 +1,46 @@
+"""What a worker process keeps between tasks. It is built on first use, so nothing is inherited across a fork."""
+
+import threading
+from datetime import timedelta
+
+from pipeline.extraction.extractor import Extractor
+from pipeline.leases import LeaseKeeper
+from pipeline.llm import Endpoint, Llm
+from pipeline.processing import WindowProcessor
+from storage.database import Database
+from workers.model_choice import chosen_model
+from workers.settings import Settings
+
+MAX_CONNECTIONS = 10
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        assert settings.database_url is not None
+        model = chosen_model(settings)
+        self.settings = settings
+        self.provider = model.provider
+        self.database = Database(settings.database_url, connections=min(settings.concurrency + 2, MAX_CONNECTIONS))
+        self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds))
+        llm = Llm(Endpoint(model.base_url, model.name, model.api_key, settings.llm_timeout))
+        self.processor = WindowProcessor(
+            self.database, self.leases, Extractor(llm, settings.llm_profile), self.provider
+        )
+        self.call_slots = threading.BoundedSemaphore(settings.concurrency)
+
+
+_runtime: Runtime | None = None
+_building = threading.Lock()
+
+
+def runtime() -> Runtime:
+    global _runtime
+    with _building:
+        if _runtime is None:
+            _runtime = Runtime(Settings())
+        return _runtime
+
+
+def stop_runtime() -> None:
+    if _runtime is not None:
+        _runtime.leases.stop()
