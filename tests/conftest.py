@@ -1,6 +1,69 @@
+"""Real servers, started once. Each test gets a database of its own, cloned from a migrated template."""
+
+import os
+import uuid
+
+import psycopg
+import pytest
 from hypothesis import HealthCheck, settings
+
+from factfold.embedded.home import stop_all
+from factfold.embedded.postgres import ensure_postgres
+from factfold.embedded.redis import ensure_redis
+from storage.database import Database
+from tests.memory import Memory
+from tests.scripted_model import ScriptedModel
+from workers.settings import Settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Tests must never reach the servers or the model that the developer's shell points to.
+for name in [name for name in os.environ if name.startswith(("FACTFOLD_", "OPENAI_")) and name != "FACTFOLD_CACHE"]:
+    del os.environ[name]
+
+
+class Servers:
+    def __init__(self, home_settings):
+        self.admin_url = ensure_postgres(home_settings)
+        self.redis_url = ensure_redis(home_settings)
+        Database(self.new_database("migrated", template="template0")).close()
+
+    def new_database(self, name=None, template="migrated"):
+        name = name or f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.admin_url, autocommit=True) as admin:
+            admin.execute(f"create database {name} template {template}")
+        return self.admin_url.replace("/factfold?", f"/{name}?")
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    home_settings = Settings(home=tmp_path_factory.mktemp("servers"))
+    try:
+        yield Servers(home_settings)
+    finally:
+        stop_all(home_settings)
+
+
+@pytest.fixture
+def database_url(servers):
+    return servers.new_database()
+
+
+@pytest.fixture
+def database(database_url):
+    with Database(database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def memory(database):
+    return Memory(database)
+
+
+@pytest.fixture
+def scripted():
+    with ScriptedModel() as model:
+        yield model

@@ -13,11 +13,13 @@ from factfold.embedded.endpoints import Endpoint
 from factfold.embedded.errors import ServiceError
 from factfold.embedded.home import running, stop_all
 from factfold.embedded.processes import is_alive
+from tests.waiting import eventually
 from workers.settings import Settings
 
 HOLD_A_CREW = """
 import sys
 from factfold.embedded.crew import temporary_crew
+from tests.waiting import eventually
 from workers.settings import Settings
 with temporary_crew(Settings(), "nowhere"):
     print("started", flush=True)
@@ -30,7 +32,7 @@ def processes(crew):
     return [daemon.process() for daemon in crew.daemons]
 
 
-def test_the_lasting_crew_is_started_once_mended_and_stopped(home_settings, eventually):
+def test_the_lasting_crew_is_started_once_mended_and_stopped(home_settings):
     settings = home_settings.model_copy(update={"llm_api_key": SecretStr("hush")})
     assert running_crew(settings) is None
     crew = start_crew(settings, "Chat text stays here.")
@@ -71,7 +73,7 @@ def test_a_temporary_crew_lasts_until_its_last_user_leaves(home_settings):
     assert running(home_settings) == SERVERS
 
 
-def test_a_temporary_crew_dies_with_its_command_and_spares_another(home_settings, eventually):
+def test_a_temporary_crew_dies_with_its_command_and_spares_another(home_settings):
     environment = os.environ | settings_as_variables(home_settings) | {"FACTFOLD_CONCURRENCY": "1"}
     with (
         subprocess.Popen(

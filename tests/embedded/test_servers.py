@@ -18,6 +18,7 @@ from factfold.embedded.home import running, stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.processes import is_alive
 from factfold.embedded.redis import ensure_redis
+from tests.waiting import eventually
 
 START_BOTH = """
 import sys
@@ -97,7 +98,7 @@ def test_redis_needs_its_password_and_leaves_a_taken_port(home_settings):
         assert client.ping()
 
 
-def test_a_killed_home_starts_again_and_spares_the_heirs_of_its_pids(home_settings, eventually):
+def test_a_killed_home_starts_again_and_spares_the_heirs_of_its_pids(home_settings):
     home = home_settings.home
     urls = ensure_postgres(home_settings), ensure_redis(home_settings)
     execute(urls[0], "CREATE TABLE kept AS SELECT 7")
@@ -125,7 +126,7 @@ def test_a_killed_home_starts_again_and_spares_the_heirs_of_its_pids(home_settin
     assert ensure_redis(home_settings) == urls[1]
 
 
-def test_a_command_killed_during_initdb_leaves_a_home_that_starts(home_settings, eventually):
+def test_a_command_killed_during_initdb_leaves_a_home_that_starts(home_settings):
     folder = home_settings.home / "postgres"
     with start_both(home_settings) as command:
         assert eventually(lambda: list(folder.glob("new-*/data/PG_VERSION")))
