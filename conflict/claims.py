@@ -83,6 +83,7 @@ class Ruling:
     accept: bool
     op: Op
     value: str
+    channel: str | None
     turn_ids: frozenset[str]
     """Empty for claims that have no source turn: then it covers those said up to `ruled_at`."""
     actor: str

@@ -1,6 +1,6 @@
 """The fold: a slot's claims, in the order they were said, become fact versions and decisions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
@@ -74,7 +74,7 @@ class _Fold:
             self._retract(new)
             return
         track = self._track(claim.value)
-        self._close_reviews(track, new)
+        self._answer_reviews(track, new)
         if claim.op is Op.CORRECT:
             self._correct(track, new)
         else:
@@ -113,7 +113,22 @@ class _Fold:
             self._log(track, self.rules.superseding(new, rival), challenger, rival.strength)
             if rival.start >= new.start:
                 self._strike(track, rival, new)
+        self._dispute_announced(track, new, until)
+        if waiting:
+            self._close_reviews(track, waiting.reviews)
         self._draw(track, new, until, waiting)
+
+    def _dispute_announced(self, track: Track, new: Version, until: datetime) -> None:
+        """Hearsay about the future must not end what the person has said since."""
+        for later in track.timeline[track.position(max(until, new.first.said_at)) :]:
+            if new.declared_end is not None and new.declared_end <= later.start:
+                return
+            if self._agrees(later, new) or self.rules.prevails(later.strength, new.strength):
+                return
+            if self.resumed:
+                raise NeedsReplay  # It may merge with a waiting version.
+            track.remove(later)
+            self._set_aside(track, later, decisions.LOWER_AUTHORITY, new.strength)
 
     def _draw(self, track: Track, new: Version, until: datetime, waiting: Version | None) -> None:
         """Put a version on the timeline, as one with the versions of the same value that it touches."""
@@ -131,6 +146,8 @@ class _Fold:
                 new.declared_end, new.ended_by = successor.declared_end, successor.ended_by
 
         start, end, ended_by = min(each.start for each in (new, *kin)), new.declared_end, new.ended_by
+        postponed = kin and kin[0].start > new.first.said_at and self.rules.prevails(new.strength, kin[0].strength)
+        start = new.start if postponed else start
         parts = [*kin, waiting] if waiting else kin
         if self.resumed and len(parts) > 1:
             raise NeedsReplay  # One id disappears, and with it the home of evidence that is not in the state.
@@ -153,13 +170,13 @@ class _Fold:
         challenger = new.strength.reinforced_by(waiting.strength) if waiting else new.strength
         standing = Standing(rule.outcome.value)
         # Saying it again is more evidence for the entry that is already open, not another entry.
-        if not (waiting and waiting.standing is standing and waiting.under_review):
-            self._log(track, rule, challenger, holder)
+        repeated = waiting and waiting.standing is standing and waiting.reviews
+        review = () if repeated else (self._log(track, rule, challenger, holder),)
         if waiting:
             self._absorb(waiting, new)
         else:
             waiting = track.waiting[self._label(new)] = new
-        waiting.standing, waiting.under_review = standing, True
+        waiting.standing, waiting.reviews = standing, waiting.reviews + review
 
     # History
 
@@ -175,7 +192,7 @@ class _Fold:
             if self._end(track, same[-1], new, new.declared_end, decisions.TOLD_AS_HISTORY):
                 self._absorb(same[-1], new)
         elif known := (same[-1] if same else None if claim.valid_from else self._find(track, new.key, claim.value)):
-            if known.standing in (Standing.HELD, Standing.DISPUTED):
+            if known.standing in (Standing.HELD, Standing.DISPUTED) and not self.rules.reason_to_hold(new.strength):
                 self._end(track, known, new, new.declared_end, decisions.TOLD_AS_HISTORY)
             self._absorb(known, new)
         elif obstacle := self.rules.obstacle(new.strength, []):
@@ -215,12 +232,15 @@ class _Fold:
             return
 
         self._log(track, decisions.CORRECTION, new.strength, old.strength)
-        self._close_reviews(old_track, new, old)
+        self._close_reviews(old_track, old.reviews)
         old_track.denials[self._label(old)] = new.strength
+        # Someone else's rumour supplies no date, and no start can follow the end that the correction gives.
+        is_rumour = old.standing in (Standing.HELD, Standing.DISPUTED) and old.first.speaker != claim.speaker
+        if not (claim.valid_from or claim.is_history or is_rumour or (claim.valid_to and claim.valid_to <= old.start)):
+            new.start = old.start
         if old.standing is not Standing.TIMELINE or claim.is_history:
             was_history = old.standing is Standing.HISTORY
             self._strike(old_track, old, new)
-            new.start = claim.valid_from or (new.start if claim.is_history else old.start)
             if was_history and claim.valid_to is None and claim.valid_from is None:
                 new.declared_end = old.declared_end
                 self._shelve(track, new, [])
@@ -229,7 +249,6 @@ class _Fold:
             return
 
         old_end = old_track.end(old_track.index(old))
-        new.start = claim.valid_from or old.start
         until = max(new.start, claim.said_at) if old_end is None or old_end > claim.said_at else new.start
         if claim.valid_to is None and old.declared_end and old.declared_end >= new.start:
             new.declared_end, new.ended_by = old.declared_end, old.ended_by
@@ -255,7 +274,7 @@ class _Fold:
     def _retract(self, new: Version) -> None:
         claim = new.first
         track = self._track(claim.value)
-        self._close_reviews(track, new)
+        self._answer_reviews(track, new)
         if claim.value:
             old = self._find(track, new.key, claim.value)
         else:
@@ -280,7 +299,7 @@ class _Fold:
             return False
         said_at = ending.first.said_at
         self._log(track, rule, ending.strength, old.strength)
-        self._close_reviews(track, ending, old)
+        self._close_reviews(track, old.reviews)
         track.denials[self._label(old)] = ending.strength
         if old.standing is not Standing.TIMELINE and rule is decisions.TOLD_AS_HISTORY:
             track.remove(old)
@@ -337,7 +356,7 @@ class _Fold:
         version.standing, version.ended_by = Standing.CORRECTED, by.first.id
         self.never_true.append(version)
 
-    def _log(self, track: Track, rule: Rule, challenger: Strength, holder: Strength | None) -> None:
+    def _log(self, track: Track, rule: Rule, challenger: Strength, holder: Strength | None) -> str:
         catalogue = self.rules.catalogue
         against = (holder or challenger).word.key
         decision = decisions.decide(
@@ -351,23 +370,20 @@ class _Fold:
         self.decisions[decision.id] = decision
         if decision.open:
             track.open_decisions.append(decision)
+        return decision.id
 
-    def _close_reviews(self, track: Track, new: Version, taken_back: Version | None = None) -> None:
-        """The person's own later word answers what was waiting for review, and so does taking a claim back."""
-        settles_all = new.strength.sure and new.strength.authority > Authority.HEARSAY and taken_back is None
-        withdrawn = (taken_back.first.id, taken_back.strength.word.id) if taken_back else ()
-        if not settles_all and not withdrawn:
+    def _answer_reviews(self, track: Track, new: Version) -> None:
+        """The person's own later word answers whatever was waiting for review."""
+        if new.strength.sure and new.strength.authority > Authority.HEARSAY:
+            self._close_reviews(track, {decision.id for decision in track.open_decisions})
+
+    def _close_reviews(self, track: Track, ids: Collection[str]) -> None:
+        if not ids:
             return
-        still_open = []
-        for decision in track.open_decisions:
-            if settles_all or decision.challenger_claim in withdrawn:
-                self.decisions[decision.id] = replace(decision, open=False)
-            else:
-                still_open.append(decision)
-        if settles_all and track.open_decisions:
-            for waiting in track.waiting.values():
-                waiting.under_review = False
-        track.open_decisions = still_open
+        self.decisions |= {each.id: replace(each, open=False) for each in track.open_decisions if each.id in ids}
+        track.open_decisions = [each for each in track.open_decisions if each.id not in ids]
+        for waiting in track.waiting.values():
+            waiting.reviews = tuple(each for each in waiting.reviews if each not in ids)
 
     def _facts(self) -> Iterator[Fact]:
         for version in self.never_true:

@@ -51,7 +51,9 @@ class SlotRules:
             return False
         if ruling.pinned:
             return True
-        return claim.turn_id in ruling.turn_ids if ruling.turn_ids else claim.said_at <= ruling.ruled_at
+        if ruling.turn_ids:
+            return claim.channel == ruling.channel and claim.turn_id in ruling.turn_ids
+        return claim.said_at <= ruling.ruled_at
 
     def reason_to_hold(self, challenger: Strength) -> Rule | None:
         claim = challenger.word

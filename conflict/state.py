@@ -29,7 +29,8 @@ class Version:
     """An end that someone stated. Without one a version runs on until the next starts."""
     ended_by: str | None = None
     pinned: bool = False
-    under_review: bool = False
+    reviews: tuple[str, ...] = ()
+    """Ids of the open decisions that keep it waiting."""
     evidence: list[str] = field(default_factory=list)
     """Ids of the claims folded in since the state was stored."""
 

@@ -22,4 +22,4 @@ def open_tenant(connection: Connection, tenant: str, news: Collection[ChannelNew
     private_after = channels.private_among(connection, tenant, ids)
     refold(connection, tenant, disturbed=claims.keys_in_channels(connection, tenant, private_before ^ private_after))
     if closed := private_after - private_before:
-        folds.hide_from_public_history(connection, tenant, closed)
+        folds.hide_from_other_audiences(connection, tenant, closed)

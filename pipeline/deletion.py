@@ -14,6 +14,8 @@ def delete_turns(connection: Connection, tenant: str, keys: Collection[TurnKey])
     """Returns how many were there. Needs the tenant's lock, alone."""
     left = turns.delete(connection, tenant, keys)
     windows.remeasure(connection, tenant, {window for window in left if window is not None})
+    dependent = claims.turns_resting_on(connection, tenant, keys)
+    windows.reopen(connection, tenant, turns.windows_of(connection, tenant, dependent))
     traces.forget(connection, tenant, keys)
     gone = claims.delete_sourced_from(connection, tenant, keys)
     keys_in_use = claims.keys_of(connection, tenant, {claim.subject for claim in gone})

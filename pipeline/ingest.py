@@ -8,7 +8,7 @@ from typing import TypeVar
 from pipeline.audiences import open_tenant
 from pipeline.deletion import delete_turns
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
-from storage import people, turns, windows
+from storage import claims, people, turns, windows
 from storage.channels import ChannelNews
 from storage.database import Database
 from storage.people import Person
@@ -55,14 +55,15 @@ def store_batch(
     with database.transaction() as connection:
         open_tenant(connection, tenant, news, alone=bool(deletions) or any(turn.edited_ts for turn in incoming))
         added = turns.add(connection, tenant, incoming, live=live)
-        if added.outdated_windows:
-            windows.reopen(connection, tenant, added.outdated_windows)
+        if added.edited:
+            outdated = added.edited + claims.turns_resting_on(connection, tenant, added.edited)
+            windows.reopen(connection, tenant, turns.windows_of(connection, tenant, outdated))
         people.update(connection, tenant, names)
         deleted = delete_turns(connection, tenant, deletions) if deletions else 0
     total.tenants.add(tenant)
     total.read += len(records)
     total.new += added.new
-    total.edited += added.edited
+    total.edited += len(added.edited)
     total.deleted += deleted
     total.clashes += len(added.clashes)
     total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]

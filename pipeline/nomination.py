@@ -6,6 +6,7 @@ from heapq import nlargest
 from conflict.claims import Claim
 from conflict.values import nominate, normal
 from storage import folds, judgements
+from storage.channels import PUBLIC
 from storage.database import Connection
 from storage.folds import FoldKey, Result
 from storage.judgements import KEYS, Pair, SubjectRules
@@ -29,11 +30,12 @@ def nominate_pairs(
         new = {normal(value) for claim in newest for value in (claim.value, claim.target) if value}
         pairs |= {Pair(subject, slot, *pair) for pair in nominate(new, {normal(fact.value) for fact in latest})}
 
+    # Only public keys: a verdict on a private one could rename what everyone sees.
     free: dict[str, list[str]] = {}
     for subject, slot in new_slots:
-        if slot not in rules[subject].catalogue.keys:
+        if slot not in rules[subject].catalogue.keys and FoldKey(subject, slot, PUBLIC) in results:
             free.setdefault(subject, []).append(slot)
-    for subject, slots in (folds.slots_of(connection, tenant, free) if free else {}).items():
+    for subject, slots in (folds.public_slots_of(connection, tenant, free) if free else {}).items():
         known = {key.replace("_", " ") for key in (*slots, *rules[subject].catalogue.keys)}
         for one, other in nominate((key.replace("_", " ") for key in free[subject][:COMPARED]), known):
             pairs.add(Pair(subject, KEYS, one.replace(" ", "_"), other.replace(" ", "_")))

@@ -69,7 +69,11 @@ class WindowProcessor:
     def _settle(
         self, lease: Lease, window: WindowText, calls: list[Trace], outcome: Extraction | BadReply | ProviderDown
     ) -> None:
-        self._note_provider(calls, outcome)
+        # The first server error is taken for an outage. After that, a harmless turn shows whose fault it is.
+        suspect = isinstance(outcome, ProviderDown) and outcome.maybe_input
+        at_fault = suspect and lease.stalls > 0 and self._extractor.is_answering()
+        if not at_fault:
+            self._note_provider(calls, outcome)
         with self._database.transaction() as connection:
             locks.share_tenant(connection, lease.tenant)
             still_ours = queue.hold(connection, lease)
@@ -84,9 +88,10 @@ class WindowProcessor:
                 self._commit(connection, lease, window, outcome)
             elif isinstance(outcome, BadReply):
                 log.warning("bad reply", reason=outcome.reason, action=queue.fail(connection, lease, outcome.reason))
-            elif outcome.maybe_input and queue.stall(connection, lease, self._provider):
-                action = queue.fail(connection, lease, outcome.reason, for_good=True)
-                log.warning("only this window fails", reason=outcome.reason, action=action)
+            elif at_fault or (suspect and not lease.stalls):
+                log.warning(
+                    "server error", reason=outcome.reason, action=queue.stall(connection, lease, outcome.reason)
+                )
             else:
                 queue.give_back(connection, lease)
 

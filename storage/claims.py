@@ -37,6 +37,11 @@ def extracted_from(connection: Connection, tenant: str, turns: Collection[TurnKe
     return [_claim(row) for row in connection.execute(SQL["extracted_from"], keyed(tenant, turns))]
 
 
+def turns_resting_on(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[TurnKey]:
+    """The turns with a claim that needed one of these as its context."""
+    return [(row["channel"], row["turn_id"]) for row in connection.execute(SQL["resting_on"], keyed(tenant, turns))]
+
+
 def retire(connection: Connection, tenant: str, claims: Collection[Claim]) -> None:
     if claims:
         connection.execute(SQL["retire"], {"tenant": tenant, "ids": [claim.id for claim in claims]})

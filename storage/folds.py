@@ -53,8 +53,8 @@ def checkpoints(
     return found
 
 
-def slots_of(connection: Connection, tenant: str, subjects: Collection[str]) -> dict[str, list[str]]:
-    rows = connection.execute(SQL["slots_of"], {"tenant": tenant, "subjects": list(subjects)})
+def public_slots_of(connection: Connection, tenant: str, subjects: Collection[str]) -> dict[str, list[str]]:
+    rows = connection.execute(SQL["public_slots_of"], {"tenant": tenant, "subjects": list(subjects)})
     return {row["subject"]: row["slots"] for row in rows}
 
 
@@ -89,9 +89,9 @@ def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result])
     )
 
 
-def hide_from_public_history(connection: Connection, tenant: str, channels: Collection[str]) -> None:
+def hide_from_other_audiences(connection: Connection, tenant: str, channels: Collection[str]) -> None:
     """After a re-fold that made these channels private: what their claims once caused is no longer replayed."""
-    connection.execute(SQL["hide_from_public_history"], {"tenant": tenant, "channels": list(channels)})
+    connection.execute(SQL["hide_from_other_audiences"], {"tenant": tenant, "channels": list(channels)})
 
 
 def _rows(items: Mapping[str, Item]) -> list[Row]:

@@ -12,7 +12,7 @@ from storage.named_queries import load
 SQL = load("queue")
 
 MAX_ATTEMPTS = 3
-MAX_STALLS = 5
+MAX_STALLS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,7 @@ class Lease:
     window_id: int
     token: UUID
     attempts: int
+    stalls: int
 
     @property
     def scope(self) -> dict[str, object]:
@@ -53,9 +54,13 @@ def give_back(connection: Connection, lease: Lease) -> None:
     _leave(connection, lease, "ready", lease.attempts - 1, None)
 
 
-def stall(connection: Connection, lease: Lease, provider: str) -> bool:
-    """Note a server error. True once it has kept hitting this window while others were answered."""
-    return bool(one(connection.execute(SQL["stall"], lease.scope | {"provider": provider}))["stalls"] >= MAX_STALLS)
+def stall(connection: Connection, lease: Lease, error: str) -> str:
+    """The server failed on this window. That costs no attempt, but cannot go on for ever."""
+    connection.execute(SQL["stall"], lease.scope)
+    if lease.stalls + 1 >= MAX_STALLS:
+        return fail(connection, lease, error, for_good=True)
+    give_back(connection, lease)
+    return "retried"
 
 
 def fail(connection: Connection, lease: Lease, error: str, *, for_good: bool = False) -> str:

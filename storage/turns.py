@@ -49,10 +49,9 @@ class Incoming(Protocol):
 @dataclass
 class Added:
     new: int = 0
-    edited: int = 0
+    edited: list[TurnKey] = field(default_factory=list)
     clashes: list[TurnKey] = field(default_factory=list)
     """Turns that came again with other text but no later `edited_ts`. The stored text stays."""
-    outdated_windows: set[int] = field(default_factory=set)
 
 
 def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live: bool) -> Added:
@@ -84,10 +83,8 @@ def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live:
     added = Added(new=connection.execute(SQL["insert_staged"], scope).rowcount)
     if added.new < staged:
         connection.execute(SQL["analyze_stage"])
-        for row in connection.execute(SQL["apply_edits"], scope).fetchall():
-            added.edited += row["text_changed"]
-            if row["text_changed"] and row["window_id"] is not None:
-                added.outdated_windows.add(row["window_id"])
+        edits = connection.execute(SQL["apply_edits"], scope)
+        added.edited = [(row["channel"], row["id"]) for row in edits if row["text_changed"]]
         added.clashes = [(row["channel"], row["id"]) for row in connection.execute(SQL["file_the_rest"], scope)]
     return added
 
@@ -99,6 +96,10 @@ def delete(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> li
 
 def buried(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> set[TurnKey]:
     return {(row["channel"], row["id"]) for row in connection.execute(SQL["buried"], keyed(tenant, keys))}
+
+
+def windows_of(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> set[int]:
+    return {row["window_id"] for row in connection.execute(SQL["windows_of"], keyed(tenant, keys))}
 
 
 def unchanged(connection: Connection, tenant: str, turns: Collection[Turn]) -> bool:

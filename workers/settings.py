@@ -1,14 +1,11 @@
 """Settings, read from the environment."""
 
-from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
-
-from pipeline.breaks import BreakPolicy
 
 
 class SettingsError(Exception):
@@ -47,7 +44,3 @@ class Settings(BaseSettings):
     @property
     def uses_embedded_model(self) -> bool:
         return not (self.llm_base_url or self.llm_api_key or self.openai_base_url or self.openai_api_key)
-
-    @property
-    def break_policy(self) -> BreakPolicy:
-        return BreakPolicy(silence=timedelta(seconds=self.silence_seconds), max_turns=self.window_turns)

@@ -12,6 +12,7 @@ from pipeline.windowing import close_due_windows
 from storage import providers, queue, windows
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
+from workers.policies import break_policy
 from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings, SettingsError
 
@@ -29,7 +30,7 @@ def sweep() -> None:
     with state.database.connection() as connection:
         tenants = windows.tenants_with_uncut_turns(connection)
     for tenant in tenants:
-        close_due_windows(state.database, tenant, state.settings.break_policy)
+        close_due_windows(state.database, tenant, break_policy(state.settings))
     recover_expired(state.database)
     with state.database.connection() as connection:
         ready = (

@@ -18,6 +18,7 @@ from storage import providers, queue
 from storage.database import Database, now
 from storage.providers import Outage
 from storage.queue import Backlog
+from workers.policies import break_policy
 from workers.settings import Settings
 
 POLL_SECONDS = 0.2
@@ -31,7 +32,7 @@ def process_backlog(settings: Settings, database: Database, tenants: Collection[
 
     def close_windows() -> None:
         for tenant in tenants:
-            close_due_windows(database, tenant, settings.break_policy, everything=True)
+            close_due_windows(database, tenant, break_policy(settings), everything=True)
 
     close_windows()
     with database.connection() as connection:

@@ -1,5 +1,6 @@
 """From a window's text to checked claims."""
 
+from datetime import UTC, datetime
 from typing import Literal
 
 from conflict.catalogue import Catalogue
@@ -9,7 +10,9 @@ from pipeline.extraction.hosted import HostedProfile
 from pipeline.extraction.prompting import Profile, Record
 from pipeline.extraction.small import SmallProfile
 from pipeline.extraction.window import Extraction, WindowText, is_evidence
-from pipeline.llm import Llm
+from pipeline.llm import BadReply, Llm, ProviderDown
+from storage.catalogue import with_additions
+from storage.rows import Turn
 
 SCHEMA_VERSION = 1
 
@@ -25,3 +28,14 @@ class Extractor:
         if not any(map(is_evidence, window.turns)):
             return Extraction([], [])
         return check_proposals(self._profile.propose(self._llm, window, catalogue, record), window, catalogue)
+
+    def is_answering(self) -> bool:
+        """Whether a call of the usual shape, about a harmless turn, gets any reply."""
+        probe = Turn(channel="probe", id="1", author="probe", ts=datetime.now(UTC), text="I will check the service.")
+        try:
+            self.extract(WindowText([probe], [], {}), with_additions(), lambda _: None)
+        except ProviderDown:
+            return False
+        except BadReply:
+            pass
+        return True

@@ -183,7 +183,8 @@ class MessageReader:
                 "id": message.ts,
                 "channel": channel.id,
                 "channel_name": channel.name,
-                "visibility": channel.visibility,
+                # Left unsaid, so that a later export does not undo --private.
+                "visibility": None if channel.visibility == "public" else channel.visibility,
                 "author": author,
                 "author_name": author_name,
                 "role": "assistant" if is_bot else "user",

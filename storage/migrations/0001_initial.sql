@@ -94,8 +94,7 @@ create table windows (
     state       text not null default 'ready' check (state in ('ready', 'leased', 'done', 'parked')),
     due_at      timestamptz not null default now(),
     attempts    integer not null default 0,
-    stalls      integer not null default 0,  -- server errors that other windows did not meet
-    stalled_at  timestamptz,
+    stalls      integer not null default 0,  -- server errors that this window may have caused
     lease_token uuid,
     lease_until timestamptz,
     error       text,
@@ -113,8 +112,7 @@ create table providers (
     failing_from timestamptz,
     failures     integer not null default 0,
     reason       text,
-    needs_person boolean not null default false,
-    answered_at  timestamptz
+    needs_person boolean not null default false
 );
 
 create table traces (
@@ -198,6 +196,7 @@ create table rulings (
     accept      boolean not null,
     op          text not null,
     value       text not null,
+    channel     text collate "C",
     turn_ids    text[] not null default '{}',
     pinned      boolean not null default false,
     actor       text not null,

@@ -14,6 +14,11 @@ select claims.* from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (cha
 join claims on (claims.tenant, claims.channel, claims.turn_id) = (%(tenant)s, asked.channel, asked.id)
 where claims.extractor is not null and claims.retired_at is null;
 
+-- name: resting_on
+select distinct claims.channel, turn_id from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+join claims on (tenant, claims.channel, context_turn_id) = (%(tenant)s, asked.channel, asked.id)
+where retired_at is null;
+
 -- name: retire
 update claims set retired_at = now() where tenant = %(tenant)s and id = any(%(ids)s);
 

@@ -6,9 +6,9 @@ cross join lateral (
     select * from slots where (tenant, subject, slot) = (%(tenant)s, asked.subject, asked.slot) offset 0
 ) as slots;
 
--- name: slots_of
+-- name: public_slots_of
 select subject, array_agg(distinct slot) as slots from slots
-where tenant = %(tenant)s and subject = any(%(subjects)s)
+where tenant = %(tenant)s and subject = any(%(subjects)s) and audience = ''
 group by subject;
 
 -- name: save_checkpoints
@@ -17,8 +17,15 @@ select %(tenant)s, subject, slot, audience, fingerprint, state from jsonb_popula
 on conflict (tenant, subject, slot, audience) do update set fingerprint = excluded.fingerprint, state = excluded.state;
 
 -- name: drop_checkpoints
-delete from slots using jsonb_populate_recordset(null::slots, %(rows)s) as gone
-where (slots.tenant, slots.subject, slots.slot, slots.audience) = (%(tenant)s, gone.subject, gone.slot, gone.audience);
+-- An overlay takes its copy of the log with it: its readers go back to the public one.
+with gone as (
+    delete from slots using jsonb_populate_recordset(null::slots, %(rows)s) as asked
+    where (slots.tenant, slots.subject, slots.slot, slots.audience) = (%(tenant)s, asked.subject, asked.slot, asked.audience)
+    returning slots.subject, slots.slot, slots.audience
+)
+delete from decisions using gone
+where (tenant, decisions.subject, decisions.slot, decisions.audience) = (%(tenant)s, gone.subject, gone.slot, gone.audience)
+    and gone.audience <> '';
 
 -- name: facts_of_slots
 select facts.* from jsonb_populate_recordset(null::slots, %(rows)s) as asked
@@ -109,19 +116,22 @@ insert into evidence (tenant, recorded_from, audience, subject, slot, claim_id, 
 select %(tenant)s, %(now)s, audience, subject, slot, id, fact_id
 from jsonb_to_recordset(%(rows)s) as fresh (audience text, subject text, slot text, id text, fact_id text);
 
--- name: hide_from_public_history
+-- name: hide_from_other_audiences
 with hidden as (
-    select id from claims where tenant = %(tenant)s and channel = any(%(channels)s)
+    select id, channel from claims where tenant = %(tenant)s and channel = any(%(channels)s)
 ), unsupported as (
-    delete from evidence where tenant = %(tenant)s and audience = '' and claim_id in (select id from hidden)
-    returning fact_id, recorded_from
-), undecided as (
-    delete from decisions
-    where tenant = %(tenant)s and audience = ''
-        and (challenger_claim in (select id from hidden) or holder_claim in (select id from hidden))
+    delete from evidence using hidden where tenant = %(tenant)s and claim_id = hidden.id and audience <> hidden.channel
+    returning fact_id, audience, recorded_from
+), not_challenged as (
+    delete from decisions using hidden
+    where tenant = %(tenant)s and challenger_claim = hidden.id and audience <> hidden.channel
+), not_held as (
+    delete from decisions using hidden
+    where tenant = %(tenant)s and holder_claim = hidden.id and audience <> hidden.channel
+), not_ended as (
+    delete from facts using hidden
+    where tenant = %(tenant)s and ended_by = hidden.id and audience <> hidden.channel and recorded_to is not null
 )
-delete from facts
-where tenant = %(tenant)s and audience = '' and recorded_to is not null and (
-    ended_by in (select id from hidden)
-    or exists (select from unsupported where fact_id = facts.id and unsupported.recorded_from < facts.recorded_to)
-);
+delete from facts using unsupported
+where (tenant, id, facts.audience) = (%(tenant)s, fact_id, unsupported.audience)
+    and unsupported.recorded_from < facts.recorded_to;

@@ -2,7 +2,7 @@
 select subject, slot, one, other from verdicts where tenant = %(tenant)s and subject = any(%(subjects)s) and same;
 
 -- name: rulings
-select subject, key, audience, accept, op, value, turn_ids, actor, ruled_at, pinned
+select subject, key, audience, accept, op, value, channel, turn_ids, actor, ruled_at, pinned
 from rulings where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null;
 
 -- name: nominate

@@ -21,11 +21,8 @@ on conflict (id) do update set
 
 -- name: answered
 -- A pause that a sibling call has just been told to keep is not cut short.
-insert into providers as stored (id, answered_at) values (%(provider)s, now())
-on conflict (id) do update set
-    answered_at = now(),
-    failures = 0,
-    failing_from = case when stored.paused_until > now() then now() end;
+update providers set failures = 0, failing_from = null
+where id = %(provider)s and failing_from is not null and paused_until <= now();
 
 -- name: resume_all
 update providers set paused_until = null, failing_from = null, failures = 0 where failing_from is not null;

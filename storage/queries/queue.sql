@@ -21,7 +21,7 @@ update windows
 set state = 'leased', attempts = attempts + 1, lease_token = gen_random_uuid(), lease_until = now() + %(duration)s
 from next
 where windows.id = next.id
-returning tenant, windows.id as window_id, lease_token as token, attempts;
+returning tenant, windows.id as window_id, lease_token as token, attempts, stalls;
 
 -- name: renew
 update windows set lease_until = now() + %(duration)s
@@ -36,14 +36,10 @@ set state = %(state)s, attempts = %(attempts)s, error = %(error)s, due_at = now(
 where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 
 -- name: stall
-update windows
-set stalls = stalls + (select count(*) from providers where id = %(provider)s and answered_at > stalled_at),
-    stalled_at = now()
-where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s
-returning stalls;
+update windows set stalls = stalls + 1 where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 
 -- name: expired
-select tenant, id as window_id, lease_token as token, attempts
+select tenant, id as window_id, lease_token as token, attempts, stalls
 from windows where state = 'leased' and lease_until < now();
 
 -- name: unpark

@@ -40,7 +40,7 @@ with edits as (
 update turns set text = edits.text, mentions = edits.mentions, edited_ts = edits.edited_ts
 from edits
 where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, edits.channel, edits.id)
-returning turns.window_id, edits.text <> edits.old_text as text_changed;
+returning turns.channel, turns.id, edits.text <> edits.old_text as text_changed;
 
 -- name: file_the_rest
 -- Older revisions are kept. What is returned has the stored revision's time but other text.
@@ -70,6 +70,11 @@ returning turns.window_id;
 -- name: buried
 select channel, id from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
 join tombstones on tenant = %(tenant)s and kind = 'turn' and digest = turn_digest(channel, id);
+
+-- name: windows_of
+select distinct window_id from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+join turns on (turns.tenant, turns.channel, turns.id) = (%(tenant)s, asked.channel, asked.id)
+where window_id is not null;
 
 -- name: first_changed
 select seen.id from jsonb_to_recordset(%(rows)s) as seen (channel text, id text, text text)

@@ -252,6 +252,7 @@ def ruling(value, *, accept, pinned=False):
         accept=accept,
         op=Op.ASSERT,
         value=value,
+        channel=None,
         turn_ids=frozenset(),
         actor="analyst",
         ruled_at=day("2025-03-01"),
@@ -279,3 +280,35 @@ def test_a_reason_is_one_plain_sentence_that_names_both_values():
     (decision,) = fold(LEEDS, said("2025-04-11", "lives_in", "{old} %s")).decisions.values()
     assert decision.reason.startswith("“{old} %s” replaces “Leeds”: lives_in holds one value")
     assert decision.holder_weight == pytest.approx(2 ** (-96 / 730))
+
+
+def test_hearsay_about_the_future_does_not_end_the_persons_later_word():
+    folded = fold(said("2025-01-01", "lives_in", "Oslo", by="ben", since="2025-06-01"), LEEDS)
+    assert (statuses(folded), log(folded)) == ([("Leeds", "current"), ("Oslo", "disputed")], [DISPUTED])
+
+
+def test_a_later_word_postpones_what_has_not_begun():
+    first, second = (
+        said(f"2025-0{n}-01", "lives_in", "Oslo", since=s) for n, s in ((2, "2025-06-01"), (3, "2026-09-01"))
+    )
+    assert statuses(fold(LEEDS, first, second)) == [("Leeds", "current"), ("Oslo", "upcoming")]
+
+
+def test_a_correction_that_ends_before_the_old_start_begins_when_said():
+    announced = said("2025-01-01", "lives_in", "Porto", since="2025-06-01")
+    folded = fold(announced, said("2025-01-02", "lives_in", "Faro", op="correct", until="2025-03-01"))
+    assert story(folded)[0] == ("Faro", "past", "2025-01-02", "2025-03-01")
+
+
+def test_correcting_a_rumour_takes_no_date_from_it():
+    rumour = said("2025-02-01", "lives_in", "Oslo", by="ben")
+    folded = fold(LEEDS, rumour, said("2025-03-01", "lives_in", "Faro", op="correct", target="Oslo"))
+    assert story(folded)[0] == ("Leeds", "past", "2025-01-05", "2025-03-01")
+
+
+def test_a_held_claim_leaves_review_only_on_a_sure_word():
+    doubtful = said("2025-01-01", "lives_in", "Oslo", by="ben", confidence=0.2)
+    as_history = said("2025-02-01", "lives_in", "Oslo", by="ben", confidence=0.2, until="2025-02-01")
+    assert statuses(fold(doubtful, as_history)) == [("Oslo", "held")]
+    confirmed = fold(doubtful, said("2025-02-01", "lives_in", "Oslo", by="cy"))
+    assert (statuses(confirmed), log(confirmed)) == ([("Oslo", "current")], [("held", "low_confidence", False)])

@@ -220,7 +220,7 @@ def test_an_outage_pauses_the_provider_and_costs_no_attempt(memory, drain, scrip
     for _ in range(8):
         resume(memory)
         drain()
-    assert len(scripted.requests) == 8
+    assert sum("lives_in = Leeds" in request.texts for request in scripted.requests) == 8
     assert memory.sql("select state, attempts from windows") == [("ready", 0)]
     with memory.database.connection() as connection:
         (outage,) = providers.outages(connection)
@@ -236,12 +236,11 @@ def test_an_outage_pauses_the_provider_and_costs_no_attempt(memory, drain, scrip
 
 def test_a_turn_that_alone_breaks_the_server_is_parked_in_the_end(memory, drain, scripted):
     scripted.respond = lambda request: status_error(500) if "poison" in request.texts else default_script(request)
-    memory.store(turn(0, "poison"))
-    for number in range(1, 2 * queue.MAX_STALLS + 4):
-        memory.store(turn(number, channel=f"c{number}"))
+    memory.store(turn(0, "poison"), turn(1, "pet = cat"), turn(2))
+    for _ in range(4):
         resume(memory)
         drain()
-    assert (memory.totals()["parked"], memory.totals()["pending"]) == (1, 0)
+    assert (memory.totals()["parked"], memory.totals()["pending"], memory.values()) == (1, 0, ["cat"])
 
 
 def test_a_fault_in_our_own_code_parks_the_turn_without_quoting_it(memory, drain, monkeypatch):
@@ -264,3 +263,13 @@ def test_live_turns_go_first_and_tenants_take_turns(memory, database):
     leased = [lease(memory) for _ in range(5)]
     assert memory.sql("select channel from windows where id = %s", leased[0].window_id) == [("live",)]
     assert [each.tenant for each in leased] == ["default", "small", "default", "small", "default"]
+
+
+def test_editing_a_question_has_its_short_answer_read_again(memory, drain, scripted):
+    scripted.always(claims(proposal(2, "diet", "vegan", "yes")))
+    memory.store(turn(1, "are you vegan?", author="ben"), turn(2, "yes", minute=30, reply_to="1"))
+    drain()
+    assert memory.values() == ["vegan"]
+    memory.store(turn(1, "are you coming?", author="ben", edited_ts=EDITED))
+    drain()
+    assert memory.values() == []

@@ -48,7 +48,7 @@ def zipped(path, files):
 
 def test_a_message_has_the_ids_of_the_live_event(read):
     [turn] = read({DAY: [message(edited={"ts": REPLY}), message(subtype="channel_join")]})
-    assert (turn.channel, turn.channel_name, turn.id, turn.visibility) == ("C1", "general", ROOT, "public")
+    assert (turn.channel, turn.channel_name, turn.id, turn.visibility) == ("C1", "general", ROOT, None)
     assert (turn.author, turn.author_name, turn.timezone, turn.role) == ("U1", "Ana Berg", "Europe/Oslo", "user")
     assert turn.edited_ts > turn.ts
 

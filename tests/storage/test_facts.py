@@ -36,6 +36,8 @@ def answers(memory, channel=None):
     return memory.read("facts", channel, history=True, as_of=TODAY), live
 
 
+# The pool's own thread draws from `random`, which Hypothesis would blame on a strategy.
+@pytest.mark.filterwarnings("ignore:Do not use the `random` module inside strategies")
 @settings(max_examples=40)
 @given(slots(channels=(None, None, "secret"), max_size=10), st.randoms(), st.booleans())
 def test_any_order_duplication_or_batching_stores_the_same_facts(database, claims, random, in_order):
@@ -225,3 +227,18 @@ def test_the_longest_ids_and_values_fit_the_indexes(database):
     memory = Memory(database, tenant)
     memory.remember(claim("2025-01-01", noise, name, subject=name, channel=name, turn=name, visibility="private"))
     assert memory.values(channel=name) == [noise]
+
+
+def test_a_channel_that_turns_private_leaves_other_private_channels_too(memory):
+    memory.remember(LEEDS, SECRET)
+    then = memory.now()
+    memory.store(turn(7, visibility="private"))
+    assert memory.statuses(channel="dm", known_at=then) == [("Zanzibar", "current")]
+    assert memory.outcomes(channel="dm") == []
+
+
+def test_an_overlay_that_goes_leaves_the_public_log_once(memory):
+    memory.remember(LEEDS, LISBON, SECRET)
+    memory.delete(3, "dm")
+    assert answers(memory, "dm") == answers(memory)
+    assert memory.outcomes(channel="dm") == ["superseded"]
