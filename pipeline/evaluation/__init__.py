@@ -1,0 +1,1 @@
+"""Measure extraction against labelled chats. docs/evaluation.md describes the format and the figures."""
