@@ -106,5 +106,10 @@ def backlog(connection: Connection, tenants: Collection[str]) -> Backlog:
     return Backlog(**one(connection.execute(SQL["backlog"], {"tenants": list(tenants)})))
 
 
+def deferred(connection: Connection, tenants: Collection[str]) -> int:
+    """The pending turns that wait for their tenant's budget."""
+    return int(one(connection.execute(SQL["deferred"], {"tenants": list(tenants)}))["turns"])
+
+
 def _leave(connection: Connection, lease: Lease, state: str, attempts: int, error: str | None) -> None:
     connection.execute(SQL["leave"], lease.scope | {"state": state, "attempts": attempts, "error": error})

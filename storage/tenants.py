@@ -1,11 +1,28 @@
-"""Tenants and their key catalogues."""
+"""Tenants, with their key catalogues, instructions and budgets."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
 
 from conflict.catalogue import Catalogue
 from storage.catalogue import with_additions
-from storage.database import Connection
+from storage.database import Connection, one
 from storage.named_queries import load
 
 SQL = load("tenants")
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Prompt and completion tokens together, by the UTC day."""
+
+    daily_tokens: int | None
+    tokens_today: int
+    renews_at: datetime
+
+    @property
+    def is_spent(self) -> bool:
+        return self.daily_tokens is not None and self.tokens_today >= self.daily_tokens
 
 
 def register(connection: Connection, tenant: str) -> None:
@@ -19,3 +36,24 @@ def catalogue(connection: Connection, tenant: str) -> Catalogue:
 
 def set_catalogue(connection: Connection, tenant: str, additions: str) -> None:
     connection.execute(SQL["set_catalogue"], {"tenant": tenant, "catalogue": additions})
+
+
+def instructions(connection: Connection, tenant: str) -> str:
+    row = connection.execute(SQL["instructions"], {"tenant": tenant}).fetchone()
+    return str(row["instructions"]) if row else ""
+
+
+def set_instructions(connection: Connection, tenant: str, text: str) -> None:
+    connection.execute(SQL["set_instructions"], {"tenant": tenant, "instructions": text})
+
+
+def budget(connection: Connection, tenant: str) -> Budget:
+    return Budget(**one(connection.execute(SQL["budget"], {"tenant": tenant})))
+
+
+def set_daily_tokens(connection: Connection, tenant: str, tokens: int | None) -> None:
+    connection.execute(SQL["set_daily_tokens"], {"tenant": tenant, "tokens": tokens})
+
+
+def over_budget(connection: Connection, tenants: Collection[str]) -> list[str]:
+    return [row["tenant"] for row in connection.execute(SQL["over_budget"], {"tenants": list(tenants)})]

@@ -4,6 +4,7 @@ select service.tenant from tenant_service as service
 cross join lateral (
     select live from windows where tenant = service.tenant and state = 'ready' order by live desc limit 1
 ) as next
+where not exists (select from tenants_over_budget where tenant = service.tenant)
 order by next.live or service.served_at < now() - interval '30 seconds' desc, service.served_at
 limit 8;
 
@@ -48,7 +49,14 @@ where tenant = %(tenant)s and state = 'parked'
 returning turns;
 
 -- name: ready_count
-select count(*) from (select from windows where state = 'ready' and due_at <= now() limit %(limit)s) as ready;
+select count(*) from (
+    select from tenants
+    cross join lateral (
+        select from windows where tenant = tenants.id and state = 'ready' and due_at <= now() limit %(limit)s
+    ) as due
+    where tenants.id not in (select tenant from tenants_over_budget)
+    limit %(limit)s
+) as ready;
 
 -- name: backlog
 select
@@ -56,3 +64,7 @@ select
     + (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'ready')
     + (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'leased') as pending,
     (select coalesce(sum(turns), 0) from windows where tenant = any(%(tenants)s) and state = 'parked') as parked;
+
+-- name: deferred
+select coalesce(sum(turns), 0) as turns from windows
+where state = 'ready' and tenant = any(array(select tenant from tenants_over_budget where tenant = any(%(tenants)s)));

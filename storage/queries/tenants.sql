@@ -7,3 +7,21 @@ select catalogue from tenants where id = %(tenant)s;
 
 -- name: set_catalogue
 update tenants set catalogue = %(catalogue)s where id = %(tenant)s;
+
+-- name: instructions
+select instructions from tenants where id = %(tenant)s;
+
+-- name: set_instructions
+update tenants set instructions = %(instructions)s where id = %(tenant)s;
+
+-- name: budget
+select
+    (select daily_tokens from tenants where id = %(tenant)s) as daily_tokens,
+    tokens_today(%(tenant)s) as tokens_today,
+    date_trunc('day', now(), 'UTC') + interval '24 hours' as renews_at;
+
+-- name: set_daily_tokens
+update tenants set daily_tokens = %(tokens)s where id = %(tenant)s;
+
+-- name: over_budget
+select tenant from tenants_over_budget where tenant = any(%(tenants)s) order by tenant;
