@@ -1,0 +1,1 @@
+"""A local model that says whether one text follows from another."""
