@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock bench-import
+.PHONY: install demo test lint lock bench-import eval eval-checks train
 
 install: .venv/installed
 
@@ -28,3 +28,20 @@ lock: install
 
 bench-import: install
 	$(BIN)/python -m evals.import_speed
+
+eval: install
+	$(BIN)/factfold eval evals/chats/heldout.jsonl
+
+eval-checks: install
+	$(BIN)/python -m evals.checks evals/chats/heldout.jsonl
+
+# An environment of its own: nothing else needs PyTorch. See docs/model-card.md for its CPU build.
+.venv-train/installed: training/requirements.txt
+	$(PYTHON) -m venv .venv-train
+	.venv-train/bin/pip install --quiet --requirement training/requirements.txt
+	touch $@
+
+# glibc would otherwise hand each large tensor back to the kernel, and fault it in again at the next step.
+train: .venv-train/installed
+	MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=8000000000 \
+	.venv-train/bin/python -m training.train factfold/embedded/extractor.safetensors

@@ -43,6 +43,8 @@ class Reply:
     """As the model wrote it; None if it wrote nothing."""
     prompt_tokens: int
     completion_tokens: int
+    tokens: tuple[tuple[str, float], ...] = ()
+    """Each with its log probability, if those were asked for and the server gives them."""
 
     @property
     def answer(self) -> str:
@@ -84,6 +86,7 @@ class _Dialect:
     token_limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
     temperature: bool = True
     grammar: bool = True
+    logprobs: bool = True
 
     def without_refused(self, complaint: str) -> "_Dialect":
         """One step plainer in whatever the complaint names; unchanged if it names nothing that can go."""
@@ -93,6 +96,8 @@ class _Dialect:
             return replace(self, token_limit="max_completion_tokens" if self.token_limit == "max_tokens" else None)
         if self.temperature and "temperature" in complaint:
             return replace(self, temperature=False)
+        if self.logprobs and "logprobs" in complaint:
+            return replace(self, logprobs=False)
         if self.grammar and "grammar" in complaint:
             return replace(self, grammar=False)
         return self
@@ -103,7 +108,17 @@ class _Message(BaseModel):
     refusal: str | None = None
 
 
+class _Token(BaseModel):
+    token: str = ""
+    logprob: float | None = None
+
+
+class _Logprobs(BaseModel):
+    content: list[_Token] | None = None
+
+
 class _Choice(BaseModel):
+    logprobs: _Logprobs | None = None
     message: _Message | None = None
     finish_reason: str | None = None
 
@@ -150,12 +165,13 @@ class Llm:
         max_tokens: int,
         schema: Mapping[str, Any] | None = None,
         grammar: str | None = None,
+        logprobs: bool = False,
     ) -> Reply:
         """A whole, non-empty reply. A server may ignore the schema or llama.cpp grammar, so validate it."""
         dialect = self._dialect or _Dialect()
         while True:
             try:
-                body = self._post(messages, self._options(dialect, max_tokens, schema, grammar))
+                body = self._post(messages, self._options(dialect, max_tokens, schema, grammar, logprobs))
             except openai.APIStatusError as error:
                 complaint = _complaint(error)
                 negotiable = error.status_code in (400, 422, 500, 501) and "context_length_exceeded" not in complaint
@@ -170,7 +186,7 @@ class Llm:
                 return _reply(completion)
 
     def _options(
-        self, dialect: _Dialect, max_tokens: int, schema: Mapping[str, Any] | None, grammar: str | None
+        self, dialect: _Dialect, max_tokens: int, schema: Mapping[str, Any] | None, grammar: str | None, logprobs: bool
     ) -> dict[str, Any]:
         options: dict[str, Any] = {}
         if schema and dialect.response_format == "json_schema":
@@ -185,6 +201,8 @@ class Llm:
         elif dialect.token_limit:
             # This limit counts hidden reasoning too.
             options["max_completion_tokens"] = max_tokens * 4
+        if logprobs and dialect.logprobs:
+            options |= {"logprobs": True, "top_logprobs": 1}
         if dialect.temperature:
             options["temperature"] = 0
         if self._is_openai:
@@ -271,7 +289,8 @@ def _reply(completion: _Completion) -> Reply:
     text = message.refusal or message.content
     if isinstance(text, list):
         text = "".join(str(part.get("text", "")) for part in text if part.get("type") == "text")
-    reply = Reply(None if text is None else clean(text), usage.prompt_tokens or 0, usage.completion_tokens or 0)
+    tokens = tuple((each.token, each.logprob or 0.0) for each in (choice.logprobs or _Logprobs()).content or ())
+    reply = Reply(None if text is None else clean(text), usage.prompt_tokens or 0, usage.completion_tokens or 0, tokens)
     if message.refusal:
         raise BadReply("the model refused", reply)
     if choice.finish_reason == "length":

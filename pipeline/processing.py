@@ -1,7 +1,5 @@
 """One window, from its lease to its commit. No connection is held while the model works."""
 
-import re
-
 import structlog
 
 from conflict.catalogue import Catalogue
@@ -10,13 +8,12 @@ from pipeline.extraction.window import Extraction, WindowText
 from pipeline.folding import store_claims
 from pipeline.leases import LeaseKeeper
 from pipeline.llm import BadReply, ProviderDown
-from storage import claims, locks, people, providers, queue, tenants, traces, turns
+from pipeline.window_reading import read_window, turns_relied_on
+from storage import claims, locks, providers, queue, traces, turns
 from storage.claims import Origin
 from storage.database import Connection, Database
 from storage.queue import Lease
 from storage.rows import Trace
-
-CONTEXT_TURNS = 4
 
 log = structlog.get_logger()
 
@@ -41,7 +38,7 @@ class WindowProcessor:
         return True
 
     def process(self, lease: Lease) -> None:
-        window, catalogue = self._read(lease)
+        window, catalogue = read_window(self._database, lease.tenant, lease.window_id)
         calls: list[Trace] = []
         try:
             self._settle(lease, window, calls, self._extract(window, catalogue, calls))
@@ -49,14 +46,6 @@ class WindowProcessor:
             # A fault of ours must not take the queue down with it: it costs an attempt, like a bad reply.
             log.exception("window failed")
             self._settle(lease, window, calls, BadReply(f"internal error: {type(error).__name__}"))
-
-    def _read(self, lease: Lease) -> tuple[WindowText, Catalogue]:
-        with self._database.connection() as connection:
-            own = turns.of_window(connection, lease.tenant, lease.window_id)
-            context = turns.context_of(connection, lease.tenant, own, CONTEXT_TURNS) if own else []
-            words = {word for turn in (*context, *own) for word in re.findall(r"\w+", turn.text.lower())}
-            named = people.called(connection, lease.tenant, words)
-            return WindowText(own, context, named), tenants.catalogue(connection, lease.tenant)
 
     def _extract(
         self, window: WindowText, catalogue: Catalogue, calls: list[Trace]
@@ -74,10 +63,11 @@ class WindowProcessor:
         at_fault = suspect and lease.stalls > 0 and self._extractor.is_answering()
         if not at_fault:
             self._note_provider(calls, outcome)
+        found = outcome.claims if isinstance(outcome, Extraction) else []
         with self._database.transaction() as connection:
             locks.share_tenant(connection, lease.tenant)
             still_ours = queue.hold(connection, lease)
-            unchanged = turns.unchanged(connection, lease.tenant, window.shown)
+            unchanged = turns.unchanged(connection, lease.tenant, turns_relied_on(window, calls, found))
             traces.add(connection, lease.tenant, lease.window_id, calls, with_text=unchanged)
             if not still_ours:
                 log.info("lease lost; result dropped")

@@ -26,7 +26,8 @@ def add(connection: Connection, tenant: str, claims: Sequence[SourcedClaim], ori
     by_id = {each.claim.id: each for each in claims}
     rows = [
         {name: getattr(each.claim, name) for name in _CLAIM_FIELDS}
-        | {"quote": each.quote, "context_turn_id": each.context_turn_id}
+        | {"quote": each.quote, "entailment": each.entailment}
+        | ({"context_channel": each.context.channel, "context_turn_id": each.context.id} if each.context else {})
         for each in by_id.values()
     ]
     scope = {"tenant": tenant, "extractor": origin and origin.extractor, "version": origin and origin.schema_version}
@@ -50,6 +51,12 @@ def retire(connection: Connection, tenant: str, claims: Collection[Claim]) -> No
 def delete_sourced_from(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[Claim]:
     """The fact versions and decisions that spell their values go with them, recorded history included."""
     return [_claim(row) for row in connection.execute(SQL["delete_sourced_from"], keyed(tenant, turns))]
+
+
+def delete_borrowing_from(connection: Connection, tenant: str, channels: Collection[str]) -> list[Claim]:
+    """The claims of other channels that took their wording from a turn in one of these."""
+    rows = connection.execute(SQL["delete_borrowing_from"], {"tenant": tenant, "channels": list(channels)})
+    return [_claim(row) for row in rows]
 
 
 def in_force(connection: Connection, tenant: str, keys: Collection[SubjectKey]) -> Iterator[tuple[Claim, str]]:

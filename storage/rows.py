@@ -23,7 +23,7 @@ class Turn:
     reply_to: str | None = None
     timezone: str | None = None
     """An IANA name: where "yesterday" is counted. None means UTC."""
-    mentions: dict[str, str] = field(default_factory=dict)
+    mentions: dict[str, str] = field(default_factory=dict, hash=False)
     """User id to the name that stands in `text` after an @."""
     edited_ts: datetime | None = None
 
@@ -34,8 +34,10 @@ class SourcedClaim:
 
     claim: Claim
     quote: str | None = None
-    context_turn_id: str | None = None
-    """A second source in the same channel, such as the question that a short answer needs."""
+    context: Turn | None = None
+    """A second source: the question that a short answer needs, or the earlier turn that names what has ended."""
+    entailment: float | None = None
+    """How far the entailment model agrees; None if the claim is unchecked."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

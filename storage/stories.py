@@ -55,4 +55,6 @@ def _outcome(turn: Row, window: Row | None, claims: list[Row], rejected: list[Ro
         return f"read, and gave {len(claims)} {'claim' if len(claims) == 1 else 'claims'}"
     if turn["role"] != "user":
         return f"context only: {turn['role']} turns are never evidence"
+    if any(each["check"] == "gate" for each in rejected):
+        return "kept from the model as pure chatter"
     return "read, and all that the model proposed was refused" if rejected else "read, and held nothing to remember"

@@ -46,3 +46,8 @@ def replace_rejections(connection: Connection, tenant: str, window_id: int, reje
 def forget(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> None:
     """Drop the text of every call that showed one of these turns, and what was refused of it. Token counts stay."""
     connection.execute(SQL["forget"], keyed(tenant, turns))
+
+
+def forget_elsewhere(connection: Connection, tenant: str, channel: str) -> None:
+    """Drop the text of the calls for other channels that showed a turn of this one."""
+    connection.execute(SQL["forget_elsewhere"], {"tenant": tenant, "channel": channel})

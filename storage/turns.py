@@ -122,5 +122,11 @@ def context_of(connection: Connection, tenant: str, turns: list[Turn], earlier: 
     return [Turn(**row) for row in rows]
 
 
+def history_of(connection: Connection, tenant: str, turn: Turn, limit: int) -> list[Turn]:
+    """Its author's earlier turns, newest first, in public or in its own channel."""
+    scope = {"tenant": tenant, "author": turn.author, "ts": turn.ts, "channel": turn.channel, "limit": limit}
+    return [Turn(**row) for row in connection.execute(SQL["history"], scope)]
+
+
 def keyed(tenant: str, keys: Collection[TurnKey]) -> dict[str, object]:
     return {"tenant": tenant, "channels": [channel for channel, _ in keys], "ids": [id_ for _, id_ in keys]}

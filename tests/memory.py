@@ -15,7 +15,7 @@ from tests.claims import day
 POLICY = BreakPolicy()
 
 
-def turn(number, text="hello", *, minute=None, **more):
+def turn(number, text="the build passed", *, minute=None, **more):
     ts = day("2025-01-01") + timedelta(minutes=number if minute is None else minute)
     return {"id": str(number), "channel": "general", "author": "ana", "ts": ts.isoformat(), "text": text} | more
 

@@ -3,12 +3,12 @@
 import threading
 from datetime import timedelta
 
-from pipeline.extraction.extractor import Extractor
+from pipeline.entailment.model import Entailment
 from pipeline.leases import LeaseKeeper
-from pipeline.llm import Endpoint, Llm
 from pipeline.processing import WindowProcessor
 from storage.database import Database
 from workers.model_choice import chosen_model
+from workers.policies import build_extractor
 from workers.settings import Settings
 
 MAX_CONNECTIONS = 10
@@ -22,10 +22,10 @@ class Runtime:
         self.provider = model.provider
         self.database = Database(settings.database_url, connections=min(settings.concurrency + 2, MAX_CONNECTIONS))
         self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds))
-        llm = Llm(Endpoint(model.base_url, model.name, model.api_key, settings.llm_timeout))
-        self.processor = WindowProcessor(
-            self.database, self.leases, Extractor(llm, settings.llm_profile), self.provider
-        )
+        self.entailment = Entailment(settings.cache)
+        extractor = build_extractor(settings, self.entailment)
+        self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider)
+        self.judging = threading.Lock()
         self.call_slots = threading.BoundedSemaphore(settings.concurrency)
 
 

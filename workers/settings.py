@@ -29,6 +29,9 @@ class Settings(BaseSettings):
     openai_model: str | None = Field(default=None, validation_alias="OPENAI_MODEL")
     openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
 
+    entailment: bool = True
+    """Whether a local model checks each claim and judges look-alike values."""
+
     concurrency: int = Field(default=8, gt=0)
     """Model calls at once, for each worker process."""
     lease_seconds: float = Field(default=30, gt=0)

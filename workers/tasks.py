@@ -7,9 +7,10 @@ import structlog
 from celery.signals import worker_init, worker_shutting_down
 from kombu.exceptions import OperationalError
 
+from pipeline.judging import judge_nominated
 from pipeline.leases import recover_expired
 from pipeline.windowing import close_due_windows
-from storage import providers, queue, windows
+from storage import judgements, providers, queue, windows
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
 from workers.policies import break_policy
@@ -19,6 +20,8 @@ from workers.settings import Settings, SettingsError
 WAITING_WAKE_UPS = 256
 # An extraction task takes further windows for this long, and then lets other tasks have its thread.
 TURN_SECONDS = 2
+PAIRS_PER_TENANT = 50
+JUDGING_EXPIRES_SECONDS = 20
 
 log = structlog.get_logger()
 
@@ -36,6 +39,9 @@ def sweep() -> None:
         ready = (
             0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, WAITING_WAKE_UPS)
         )
+        unjudged = state.settings.entailment and judgements.tenants_with_nominations(connection)
+    if unjudged:
+        judge.apply_async(expires=JUDGING_EXPIRES_SECONDS)
     if ready:
         with app.connection_for_write() as broker:
             channel: Any = broker.default_channel
@@ -57,6 +63,22 @@ def extract() -> None:
     finally:
         state.call_slots.release()
     _wake(int(more))
+
+
+@app.task(name="factfold.judge")
+def judge() -> None:
+    """Give verdicts on some of the look-alike keys and values."""
+    state = runtime()
+    if not state.judging.acquire(blocking=False):
+        return
+    try:
+        with state.database.connection() as connection:
+            tenants = judgements.tenants_with_nominations(connection)
+        for tenant in tenants:
+            with structlog.contextvars.bound_contextvars(tenant=tenant):
+                judge_nominated(state.database, state.entailment, tenant, PAIRS_PER_TENANT)
+    finally:
+        state.judging.release()
 
 
 def _wake(count: int) -> None:

@@ -58,14 +58,19 @@ def _turn_story(story: Row) -> None:
         say(f"Before an edit, from {minute(revision['written_at'])}: {revision['text']}")
     if claims := story["claims"]:
         _heading("Claims")
-        table(("op", "key", "value", "quote"), ((c["op"], c["key"], c["value"], c["quote"] or "") for c in claims))
-    if rejected := story["rejected"]:
+        table(("op", "key", "value", "confidence", "entailment", "quote"), map(_claim, claims))
+    if rejected := [each for each in story["rejected"] if each["check"] != "gate"]:
         _heading("Refused")
         table(("key", "value", "check", "reason"), ((r["key"], r["value"], r["check"], r["reason"]) for r in rejected))
     if story["facts"]:
         _heading("Facts")
         fact_table(story["facts"])
     _decisions(story["decisions"])
+
+
+def _claim(claim: Row) -> tuple[str, ...]:
+    entailment = "unchecked" if claim["entailment"] is None else f"{claim['entailment']:.2f}"
+    return claim["op"], claim["key"], claim["value"], f"{claim['confidence']:.2f}", entailment, claim["quote"] or ""
 
 
 def _evidence(claim: Row) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Convert a Llama-architecture model from safetensors to an 8-bit GGUF file, one tensor at a time."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,14 @@ F32 = gguf.GGMLQuantizationType.F32
 SOURCE_TYPES = {"BF16": gguf.GGMLQuantizationType.BF16, "F16": gguf.GGMLQuantizationType.F16, "F32": F32}
 
 
-def convert(folder: Path, target: Path, pre_tokenizer: str) -> None:
+@dataclass(frozen=True)
+class Tuning:
+    adapter: Path
+    """Safetensors: for a matrix NAME, `NAME.up @ NAME.down` is added to it."""
+    chat_template: str
+
+
+def convert(folder: Path, target: Path, pre_tokenizer: str, tuning: Tuning | None = None) -> None:
     """Write the model in `folder` to `target`. `pre_tokenizer` is llama.cpp's name for how it splits words."""
     config = json.loads((folder / "config.json").read_bytes())
     if config.get("model_type") != "llama" or config.get("rope_scaling"):
@@ -29,18 +37,23 @@ def convert(folder: Path, target: Path, pre_tokenizer: str) -> None:
     }
     if not tensors:
         raise ValueError(f"{folder} holds no safetensors weights")
+    changes = SafetensorsLocal(tuning.adapter).tensors if tuning else {}
+    if strangers := {name.rpartition(".")[0] for name in changes} - tensors.keys():
+        raise ValueError(f"the adapter changes {min(strangers)}, which the model lacks")
 
     writer = gguf.GGUFWriter(target, "llama")
     try:
         _describe_network(writer, config)
-        _describe_tokenizer(writer, folder, config["vocab_size"], pre_tokenizer)
+        _describe_tokenizer(writer, folder, config["vocab_size"], pre_tokenizer, tuning)
         _describe_tensors(writer, tensors, config["num_hidden_layers"])
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for name, tensor in track(tensors.items(), "Converting the model", console=Console(stderr=True)):
-            weights = _in_rotary_order(name, _read_weights(tensor), config)
-            writer.write_tensor_data(gguf.quantize(weights, _stored_type(tensor)))
+            weights = _read_weights(tensor)
+            if f"{name}.up" in changes:
+                weights = weights + _read_weights(changes[f"{name}.up"]) @ _read_weights(changes[f"{name}.down"])
+            writer.write_tensor_data(gguf.quantize(_in_rotary_order(name, weights, config), _stored_type(tensor)))
     finally:
         writer.close()
 
@@ -67,7 +80,9 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, vocabulary_size: int, pre_tokenizer: str) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, folder: Path, vocabulary_size: int, pre_tokenizer: str, tuning: Tuning | None
+) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     tokens = [f"[PAD{index}]" for index in range(vocabulary_size)]
     kinds = [gguf.TokenType.UNUSED] * vocabulary_size
@@ -81,7 +96,10 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, vocabulary_size: 
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     # The merges, the ids of the special tokens and the chat template.
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if tuning:
+        special.chat_template = tuning.chat_template
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _describe_tensors(writer: gguf.GGUFWriter, tensors: dict[str, LocalTensor], layers: int) -> None:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import shutil
 import sys
 import uuid
@@ -10,7 +11,14 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from factfold.embedded.crew_environment import crew_environment, digest, model_url, settings_as_variables
+from factfold.embedded.crew_environment import (
+    crew_environment,
+    digest,
+    model_url,
+    proxy_exemption,
+    settings_as_variables,
+    with_embedded_model,
+)
 from factfold.embedded.daemons import Daemon, recorded_daemons, stop_daemons
 from factfold.embedded.endpoints import LOOPBACK, Endpoint, choose_endpoint, read_endpoint
 from factfold.embedded.folders import private_folder, write_private
@@ -72,14 +80,30 @@ def temporary_crew(settings: Settings, destination: str) -> Iterator[Crew]:
             crew = _lasting_crew_for(settings)
             if crew is None:
                 name = _settings_digest(settings)
-                lifeline = Lifeline(private_folder(settings.home, "crews", name))
-                cleanup.callback(lifeline.release)
-                if not lifeline.is_shared():
-                    # The crew of a killed command may still be on its way out.
-                    _stop(settings.home, name)
+                lifeline = _join(settings.home, name, cleanup)
                 crew = _complete(settings, name, destination, lifeline.reader)
-                cleanup.callback(_leave, crew, lifeline)
+                cleanup.callback(_leave, settings.home, name, lifeline)
         yield crew
+
+
+@contextmanager
+def temporary_model(settings: Settings) -> Iterator[Settings]:
+    """Settings that name a running model, for a command that calls it itself. No worker is started."""
+    if not settings.uses_embedded_model:
+        yield settings
+        return
+    os.environ.update(proxy_exemption())
+    with ExitStack() as cleanup:
+        with _crews_lock(settings.home):
+            if Daemon(settings.home, "model", UP).is_ready():
+                model = read_endpoint(private_folder(settings.home, "crews", UP))
+            else:
+                name = f"{_settings_digest(settings)}-alone"
+                lifeline = _join(settings.home, name, cleanup)
+                folder = private_folder(settings.home, "crews", name)
+                model = ensure_model_server(settings, name, folder, lifeline.reader)
+                cleanup.callback(_leave, settings.home, name, lifeline)
+        yield with_embedded_model(settings, model)
 
 
 def stop_crews(home: Path) -> None:
@@ -121,11 +145,20 @@ def _lasting_crew_for(settings: Settings) -> Crew | None:
     return running_crew(settings)
 
 
-def _leave(crew: Crew, lifeline: Lifeline) -> None:
-    with _crews_lock(crew.home):
+def _join(home: Path, name: str, cleanup: ExitStack) -> Lifeline:
+    lifeline = Lifeline(private_folder(home, "crews", name))
+    cleanup.callback(lifeline.release)
+    if not lifeline.is_shared():
+        # The crew of a killed command may still be on its way out.
+        _stop(home, name)
+    return lifeline
+
+
+def _leave(home: Path, name: str, lifeline: Lifeline) -> None:
+    with _crews_lock(home):
         if not lifeline.is_shared():
-            _stop(crew.home, crew.name)
-            shutil.rmtree(crew.home / "crews" / crew.name, ignore_errors=True)
+            _stop(home, name)
+            shutil.rmtree(home / "crews" / name, ignore_errors=True)
         lifeline.release()
 
 
@@ -142,7 +175,7 @@ def _complete(settings: Settings, name: str, destination: str, lifeline: int | N
     if previous is None or previous.settings_digest != _settings_digest(settings):
         _stop(home, name)
 
-    model = _ensure_model_server(settings, name, folder, lifeline) if settings.uses_embedded_model else None
+    model = ensure_model_server(settings, name, folder, lifeline) if settings.uses_embedded_model else None
     url = model_url(model) if model else None
     if previous and previous.model_url != url:
         stop_daemons([Daemon(home, kind, name) for kind in CELERY_KINDS], STOP_SECONDS)
@@ -153,7 +186,7 @@ def _complete(settings: Settings, name: str, destination: str, lifeline: int | N
     return crew
 
 
-def _ensure_model_server(settings: Settings, name: str, folder: Path, lifeline: int | None) -> Endpoint:
+def ensure_model_server(settings: Settings, name: str, folder: Path, lifeline: int | None) -> Endpoint:
     server = Daemon(settings.home, "model", name)
     if server.process() is None:
         weights = ensure_model(settings)

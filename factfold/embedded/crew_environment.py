@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pydantic import SecretStr
 
 from factfold.embedded.endpoints import LOOPBACK, Endpoint
-from factfold.embedded.weights import MODEL_NAME
+from factfold.embedded.weights import model_name
 from workers.settings import Settings
 
 
@@ -26,20 +26,20 @@ def crew_environment(settings: Settings, model: Endpoint | None) -> dict[str, st
     inherited = {
         name: value for name, value in os.environ.items() if name not in ours and not name.startswith("CELERY_")
     }
-    environment = inherited | settings_as_variables(settings)
     if model is None:
-        return environment
-    # Chat text for the embedded model must not leave the machine through a proxy.
-    unproxied = ",".join(filter(None, [environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK]))
-    return environment | {
-        "FACTFOLD_LLM_BASE_URL": model_url(model),
-        "FACTFOLD_LLM_MODEL": MODEL_NAME,
-        "FACTFOLD_LLM_API_KEY": model.password,
-        "FACTFOLD_LLM_PROFILE": "small",
-        "FACTFOLD_CONCURRENCY": "1",
-        "no_proxy": unproxied,
-        "NO_PROXY": unproxied,
-    }
+        return inherited | settings_as_variables(settings)
+    return inherited | settings_as_variables(with_embedded_model(settings, model)) | proxy_exemption()
+
+
+def with_embedded_model(settings: Settings, model: Endpoint) -> Settings:
+    server = {"llm_base_url": model_url(model), "llm_model": model_name(), "llm_api_key": SecretStr(model.password)}
+    return settings.model_copy(update=server | {"llm_profile": "small", "concurrency": 1})
+
+
+def proxy_exemption() -> dict[str, str]:
+    """Chat text for the embedded model must not leave the machine through a proxy."""
+    unproxied = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
+    return {"no_proxy": unproxied, "NO_PROXY": unproxied}
 
 
 def model_url(model: Endpoint) -> str:

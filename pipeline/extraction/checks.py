@@ -86,7 +86,7 @@ def _claim(proposal: Proposal, turn: Turn, quote: str, window: WindowText, catal
         turn_id=turn.id,
         doubt=subject.doubt,
     )
-    return SourcedClaim(claim=claim, quote=quote, context_turn_id=second_source.id if second_source else None)
+    return SourcedClaim(claim=claim, quote=quote, context=second_source)
 
 
 def _key(proposed: str, subject: Subject, catalogue: Catalogue) -> str:
@@ -115,8 +115,8 @@ def _check_value(proposal: Proposal, key: str, turn: Turn, window: WindowText) -
     answered = window.answered_by(turn)
     # What a bot states is no source, or a "hm" would confirm every memory that it recites.
     sources = [answered] if answered and (answered.role == "user" or is_question(answered)) else []
-    if retracts:
-        sources += [other for other in reversed(window.before(turn)) if other.author == turn.author]
+    if retracts or proposal.tense == "past":
+        sources += window.own_before(turn)
     for source in sources:
         if holds_value(f"{text}\n{without_pasted(source.text)}", value):
             return source
@@ -130,7 +130,11 @@ def _target(proposal: Proposal, turn: Turn, window: WindowText) -> str | None:
     target = proposal.target
     if proposal.op != "correct" or not target or len(target) > MAX_VALUE_CHARACTERS:
         return None
-    return target if any(holds_value(other.text, target) for other in (turn, *window.before(turn))) else None
+    return (
+        target
+        if any(holds_value(other.text, target) for other in (turn, *window.before(turn), *window.history(turn)))
+        else None
+    )
 
 
 def _identified(in_order: list[SourcedClaim]) -> list[SourcedClaim]:

@@ -1,16 +1,20 @@
 """The profile for a strong model: one call a window, answered as JSON."""
 
 import json
+from collections.abc import Sequence
 from string import Template
 from typing import Any
 
 from pydantic import BaseModel
 
 from conflict.catalogue import Catalogue
+from pipeline.extraction.gate import is_chatter
+from pipeline.extraction.pieces import ending
 from pipeline.extraction.prompting import Call, Record, as_literal, ask, read_prompt
 from pipeline.extraction.proposal import Proposal
-from pipeline.extraction.window import WindowText
-from pipeline.llm import BadReply, Llm
+from pipeline.extraction.referents import earlier_turn_meant
+from pipeline.extraction.window import WindowText, is_evidence
+from pipeline.llm import BadReply, Llm, Reply
 from storage.rows import Turn
 
 MAX_REPLY_TOKENS = 4096
@@ -37,18 +41,27 @@ class HostedProfile:
         schema = json.dumps(SCHEMA, separators=(",", ":"))
         self.prompt_text = Template(read_prompt("hosted.txt")).safe_substitute(schema=schema).strip()
 
-    def propose(self, llm: Llm, window: WindowText, catalogue: Catalogue, record: Record) -> list[Proposal]:
+    def calls(self, window: WindowText, catalogue: Catalogue) -> list[Call]:
+        telling = [turn for turn in window.turns if is_evidence(turn) and not is_chatter(turn, window)]
+        if not telling:
+            return []
+        meant = {
+            (turn.channel, turn.id): turn for turn in filter(None, (earlier_turn_meant(t, window) for t in telling))
+        }
+        recalled = [turn for turn in meant.values() if turn not in window.shown]
         keys = "\n".join(f"{name}: {spec.description}" for name, spec in catalogue.keys.items())
-        messages = [
-            # Nothing of the window goes here, so that a provider can cache it.
-            {"role": "system", "content": Template(self.prompt_text).substitute(keys=keys)},
-            {"role": "user", "content": _render(window)},
-        ]
-        call = Call(messages=messages, shown=window.shown, max_tokens=MAX_REPLY_TOKENS, schema=SCHEMA)
-        return ask(llm, call, _parse, record)
+        # Nothing of the window goes here, and what tenants share comes first, so that a provider can cache it.
+        system = Template(self.prompt_text).substitute(keys=keys)
+        if window.instructions:
+            system += f"\n\nThis workspace adds:\n{window.instructions}"
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": _render(window, recalled)}]
+        return [Call(messages=messages, shown=(*recalled, *window.shown), max_tokens=MAX_REPLY_TOKENS, schema=SCHEMA)]
+
+    def propose(self, llm: Llm, window: WindowText, catalogue: Catalogue, record: Record) -> list[Proposal]:
+        return [proposal for call in self.calls(window, catalogue) for proposal in ask(llm, call, _parse, record)]
 
 
-def _render(window: WindowText) -> str:
+def _render(window: WindowText, recalled: Sequence[Turn]) -> str:
     numbers = {turn.id: number for number, turn in enumerate(window.shown, 1)}
 
     def line(number: int, turn: Turn) -> str:
@@ -59,14 +72,17 @@ def _render(window: WindowText) -> str:
 
     lines = [line(number, turn) for number, turn in enumerate(window.shown, 1)]
     first = len(window.context)
-    context = ["Context:", *lines[:first]] if first else []
+    earlier = [
+        f"earlier {as_literal(turn.author_name or turn.author)}: {as_literal(ending(turn.text))}" for turn in recalled
+    ]
+    context = ["Context:", *earlier, *lines[:first]] if first or earlier else []
     return "\n".join([*context, "Turns:", *lines[first:]])
 
 
-def _parse(answer: str) -> list[Proposal]:
+def _parse(reply: Reply) -> list[Proposal]:
     # `from None`, because both parsers' errors carry the text.
     try:
-        document = json.loads(answer, strict=False)
+        document = json.loads(reply.answer, strict=False)
     except (ValueError, RecursionError):
         raise BadReply("the reply is not JSON") from None
     try:

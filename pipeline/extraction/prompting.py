@@ -29,6 +29,9 @@ class Profile(Protocol):
     def prompt_text(self) -> str:
         """All the fixed text that the model gets; its hash goes into the extractor's name."""
 
+    def calls(self, window: WindowText, catalogue: Catalogue) -> list["Call"]:
+        """The calls that `propose` would begin with."""
+
     def propose(self, llm: Llm, window: WindowText, catalogue: Catalogue, record: Record) -> list[Proposal]: ...
 
 
@@ -39,6 +42,7 @@ class Call:
     max_tokens: int
     schema: Mapping[str, Any] | None = None
     grammar: str | None = None
+    logprobs: bool = False
 
 
 def read_prompt(name: str) -> str:
@@ -50,7 +54,7 @@ def as_literal(text: str) -> str:
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(clean(text), ensure_ascii=False))
 
 
-def ask(llm: Llm, call: Call, parse: Callable[[str], Parsed], record: Record) -> Parsed:
+def ask(llm: Llm, call: Call, parse: Callable[[Reply], Parsed], record: Record) -> Parsed:
     """Make the call and record it, whether or not `parse` accepts the answer. An outage leaves no trace."""
     started = time.monotonic()
 
@@ -68,8 +72,10 @@ def ask(llm: Llm, call: Call, parse: Callable[[str], Parsed], record: Record) ->
 
     reply = None
     try:
-        reply = llm.complete(call.messages, max_tokens=call.max_tokens, schema=call.schema, grammar=call.grammar)
-        parsed = parse(reply.answer)
+        reply = llm.complete(
+            call.messages, max_tokens=call.max_tokens, schema=call.schema, grammar=call.grammar, logprobs=call.logprobs
+        )
+        parsed = parse(reply)
     except BadReply as error:
         record(trace(reply or error.reply, error.reason))
         raise

@@ -1,9 +1,24 @@
 """What goes into extraction, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from storage.rows import Rejection, SourcedClaim, Turn
+
+QUESTION_REACH_TURNS = 5
+QUESTION_REACH = timedelta(hours=3)
+
+_UNMARKED_QUESTION = re.compile(
+    r"(?:^|[.,!:] )(?:@?\w+ ){0,2}?(?:what|what'?s|which|where|where'?s|who|who'?s|how (?:do|did|many|long|about)"
+    r"|when(?:'?s| is| do| are)|any(?:one|body)|any \w+|(?:do|did|are|have|r) (?:you|u|y'?all))\b",
+    re.IGNORECASE,
+)
+
+
+def _no_history(_: Turn) -> Sequence[Turn]:
+    return ()
 
 
 @dataclass(frozen=True)
@@ -14,6 +29,10 @@ class WindowText:
     """Earlier turns and reply parents: read, but never evidence."""
     people: Mapping[str, str]
     """User id to name, for the members whose names might occur."""
+    instructions: str = ""
+    """The tenant's own additions to the prompt."""
+    history: Callable[[Turn], Sequence[Turn]] = _no_history
+    """What a turn's author wrote before it, newest first, wherever this window's audience could read it."""
 
     @property
     def shown(self) -> tuple[Turn, ...]:
@@ -24,12 +43,27 @@ class WindowText:
         shown = self.shown
         return shown[: shown.index(turn)]
 
+    def own_before(self, turn: Turn) -> list[Turn]:
+        """Newest first."""
+        nearby = [other for other in reversed(self.before(turn)) if other.author == turn.author]
+        known = {(other.channel, other.id): other for other in (*nearby, *self.history(turn))}
+        return sorted(known.values(), key=lambda other: other.ts, reverse=True)
+
     def answered_by(self, turn: Turn) -> Turn | None:
-        """The turn that this one replies to, or else the one just before it."""
-        earlier = self.before(turn)
+        """The turn that this one replies to, or else the question that it follows, or else the one just before it."""
+        earlier = [other for other in self.before(turn) if other.channel == turn.channel]
         if turn.reply_to is not None:
-            earlier = tuple(other for other in earlier if other.id == turn.reply_to)
+            return next((other for other in earlier if other.id == turn.reply_to), None)
+        for other in reversed(earlier[-QUESTION_REACH_TURNS:]):
+            if other.author == turn.author or (turn.ts - other.ts > QUESTION_REACH and other.id != turn.thread):
+                break
+            if is_question(other):
+                return other
         return earlier[-1] if earlier else None
+
+    def question_for(self, turn: Turn) -> Turn | None:
+        answered = self.answered_by(turn)
+        return answered if answered and answered.author != turn.author and is_question(answered) else None
 
 
 @dataclass(frozen=True)
@@ -43,4 +77,6 @@ def is_evidence(turn: Turn) -> bool:
 
 
 def is_question(turn: Turn) -> bool:
-    return any(mark in turn.text for mark in "?？؟")
+    """People often leave out the mark. A bot does not, and what it merely states must not count as asking."""
+    marked = re.search(r"[?？؟](?!\w)|[？؟]", turn.text)
+    return bool(marked or (turn.role == "user" and _UNMARKED_QUESTION.search(turn.text[:200])))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from importlib.resources import files
 from itertools import groupby
 
 from rapidfuzz.distance import Prefix
@@ -12,6 +13,7 @@ _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _NUMBER = re.compile(r"(\d+)")
 # What a model adds when it joins a turn's words into a value: "a dog named Rex".
 _JOINING = frozenset(["a", "an", "the", "and", "of", "in", "on", "at", "to", "for", "with", "is", "named", "called"])
+_COMMON = frozenset((files("pipeline.extraction") / "word_lists" / "common.txt").read_text(encoding="utf-8").split())
 
 
 def words(text: str) -> list[str]:
@@ -19,6 +21,11 @@ def words(text: str) -> list[str]:
     bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     runs = ("".join(run).lstrip("+#") for is_word, run in groupby(bare, _is_word_character) if is_word)
     return [word for run in runs for part in _UNSPACED.split(run) for word in _NUMBER.split(part) if word]
+
+
+def content_words(text: str) -> set[str]:
+    """The words that say what a text is about, without a plural s."""
+    return {word.removesuffix("s") for word in words(text) if word not in _COMMON}
 
 
 def holds_value(text: str, value: str) -> bool:

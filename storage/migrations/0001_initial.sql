@@ -57,6 +57,7 @@ create table turns (
 );
 create index turns_in_order on turns (tenant, channel, thread, ts) where window_id is not null;
 create index turns_uncut on turns (tenant, channel, thread, ts) where window_id is null;
+create index turns_by_author on turns (tenant, author, ts) where window_id is not null;
 create index turns_by_window on turns (window_id) where window_id is not null;
 
 -- The texts that edits have replaced.
@@ -160,6 +161,8 @@ create table claims (
     position        integer not null,
     doubt           text,
     quote           text,
+    entailment      double precision,  -- null if the claim is unchecked
+    context_channel text collate "C",
     context_turn_id text collate "C",
     extractor       text,  -- null for a ready-made claim
     schema_version  integer,
@@ -169,7 +172,7 @@ create table claims (
 );
 create index claims_by_slot on claims (tenant, subject, key);
 create index claims_by_turn on claims (tenant, channel, turn_id) where channel is not null;
-create index claims_by_context on claims (tenant, channel, context_turn_id) where context_turn_id is not null;
+create index claims_by_context on claims (tenant, context_channel, context_turn_id) where context_turn_id is not null;
 
 -- "Are these two the same?" A row with no answer is a nomination. The slot is '' for a pair of keys.
 create table verdicts (

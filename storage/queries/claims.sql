@@ -1,10 +1,10 @@
 -- name: add
 insert into claims as stored (
     tenant, extractor, schema_version, id, subject, key, value, speaker, said_at, op, target, valid_from, valid_to,
-    confidence, channel, turn_id, position, doubt, quote, context_turn_id
+    confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id
 )
 select %(tenant)s, %(extractor)s, %(version)s, id, subject, key, value, speaker, said_at, op, target, valid_from,
-       valid_to, confidence, channel, turn_id, position, doubt, quote, context_turn_id
+       valid_to, confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id
 from jsonb_populate_recordset(null::claims, %(rows)s)
 on conflict (tenant, id) do update set retired_at = null where stored.retired_at is not null
 returning id;
@@ -16,7 +16,7 @@ where claims.extractor is not null and claims.retired_at is null;
 
 -- name: resting_on
 select distinct claims.channel, turn_id from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
-join claims on (tenant, claims.channel, context_turn_id) = (%(tenant)s, asked.channel, asked.id)
+join claims on (tenant, context_channel, context_turn_id) = (%(tenant)s, asked.channel, asked.id)
 where retired_at is null;
 
 -- name: retire
@@ -28,8 +28,12 @@ delete from claims where tenant = %(tenant)s and id in (
     select claims.id from gone join claims on (tenant, claims.channel, turn_id) = (%(tenant)s, gone.channel, gone.id)
     union
     select claims.id
-    from gone join claims on (tenant, claims.channel, context_turn_id) = (%(tenant)s, gone.channel, gone.id)
+    from gone join claims on (tenant, context_channel, context_turn_id) = (%(tenant)s, gone.channel, gone.id)
 )
+returning *;
+
+-- name: delete_borrowing_from
+delete from claims where tenant = %(tenant)s and context_channel = any(%(channels)s) and channel <> context_channel
 returning *;
 
 -- name: in_force

@@ -29,17 +29,19 @@ select
     (
         select coalesce(jsonb_agg(jsonb_build_object('channel', channel, 'id', turn) order by said_at, place), '[]')
         from (
-            select claims.channel, source.turn, min(claims.said_at) as said_at, min(source.place) as place
+            select source.channel, source.turn, min(claims.said_at) as said_at, min(source.place) as place
             from evidence
             join claims on (claims.tenant, claims.id) = (evidence.tenant, evidence.claim_id)
-            cross join unnest(array[claims.turn_id, claims.context_turn_id]) with ordinality as source (turn, place)
+            cross join unnest(
+                array[claims.channel, claims.context_channel], array[claims.turn_id, claims.context_turn_id]
+            ) with ordinality as source (channel, turn, place)
             where (evidence.tenant, evidence.subject, evidence.slot, evidence.audience, evidence.fact_id)
                     = (fact.tenant, fact.subject, fact.slot, fact.audience, fact.id)
                 and source.turn is not null and case
                     when %(known_at)s::timestamptz is null then evidence.recorded_to is null
                     else tstzrange(evidence.recorded_from, evidence.recorded_to) @> %(known_at)s::timestamptz end
-            group by claims.channel, source.turn
-            order by claims.channel, source.turn
+            group by source.channel, source.turn
+            order by source.channel, source.turn
         ) as sources
     ) as sources,
     people.name as subject_name, fact.slot, fact.confirmed_at, fact.half_life_days
@@ -87,7 +89,7 @@ order by decision.decided_at, decision.subject, decision.key, decision.outcome <
 select claims.id, claims.subject, claims.key, claims.value, claims.op, claims.target, claims.speaker,
        people.name as speaker_name, claims.said_at, claims.valid_from, claims.valid_to, claims.confidence, claims.quote,
        claims.channel, channels.name as channel_name, claims.turn_id as turn, claims.extractor, claims.schema_version,
-       claims.recorded_at, support.fact_id as fact
+       claims.entailment, claims.recorded_at, support.fact_id as fact
 from claims
 left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
 left join people on (people.tenant, people.id) = (claims.tenant, claims.speaker)

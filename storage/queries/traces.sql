@@ -13,6 +13,13 @@ insert into rejections (tenant, window_id, turn_id, key, value, check_name, reas
 select %(tenant)s, %(window)s, turn_id, key, value, check_name, reason
 from jsonb_populate_recordset(null::rejections, %(rows)s);
 
+-- name: forget_elsewhere
+update traces set prompt = null, reply = null
+from windows
+where traces.tenant = %(tenant)s and (windows.tenant, windows.id) = (traces.tenant, traces.window_id)
+    and windows.channel <> %(channel)s
+    and shown && array(select turn_digest(channel, id) from turns where (tenant, channel) = (%(tenant)s, %(channel)s));
+
 -- name: forget
 with blanked as (
     update traces set prompt = null, reply = null

@@ -90,6 +90,15 @@ from turns
 where tenant = %(tenant)s and window_id = %(window)s
 order by ts, length(id), id;
 
+-- name: history
+select channel, turns.id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
+       coalesce(mentions, '{}') as mentions, edited_ts
+from turns join channels on (channels.tenant, channels.id) = (turns.tenant, turns.channel)
+where (turns.tenant, author) = (%(tenant)s, %(author)s) and ts < %(ts)s and window_id is not null and role = 'user'
+    and (channels.visibility = 'public' or channels.id = %(channel)s)
+order by ts desc, channel, turns.id desc
+limit %(limit)s;
+
 -- name: context
 select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
        coalesce(mentions, '{}') as mentions, edited_ts

@@ -16,7 +16,9 @@ class Factfold:
 
     def __init__(self, folder, **variables):
         self.folder = folder
-        self.environment = os.environ | {"FACTFOLD_HOME": str(folder / "home")} | variables
+        self.environment = (
+            os.environ | {"FACTFOLD_HOME": str(folder / "home"), "FACTFOLD_ENTAILMENT": "false"} | variables
+        )
 
     def command(self, *arguments):
         return [str(Path(sys.executable).with_name("factfold")), *map(str, arguments)]

@@ -97,7 +97,7 @@ def test_holds_value(text: str, value: str, holds: bool) -> None:
 
 def test_a_short_answer_cites_its_question() -> None:
     text = window(turn("brb", "1", "U2"), turn("yep", "2", reply_to="q"), context=[bot("Still in Oslo?", "q")])
-    assert accepted(text, proposal(3, "lives_in", "Oslo", "yep")).context_turn_id == "q"
+    assert accepted(text, proposal(3, "lives_in", "Oslo", "yep")).context.id == "q"
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_bad_reply_is_traced_and_is_never_no_facts(server: ScriptedModel, llm:
     server.always(response)
     traces: list[Trace] = []
     with pytest.raises(BadReply) as caught:
-        extract(llm, window(turn("hello")), traces)
+        extract(llm, window(turn("the build passed")), traces)
     assert [trace.error for trace in traces] == [str(caught.value)]
 
 
@@ -60,7 +60,7 @@ def test_an_outage_leaves_no_trace(server: ScriptedModel, llm: Llm) -> None:
     server.always(status_error(429))
     traces: list[Trace] = []
     with pytest.raises(ProviderDown):
-        extract(llm, window(turn("hello")), traces)
+        extract(llm, window(turn("the build passed")), traces)
     assert traces == []
 
 
@@ -82,7 +82,7 @@ def test_a_turn_forges_no_turn_or_control_token(server: ScriptedModel, llm: Llm)
 
 
 def test_the_prefix_is_stable_and_short_and_the_schema_strict(server: ScriptedModel, llm: Llm) -> None:
-    extract(llm, window(turn("one")))
+    extract(llm, window(turn("it rains")))
     extract(llm, window(turn("two", author="U2")))
     first, second = (request.body["messages"][0]["content"] for request in server.requests)
     assert first == second

@@ -124,7 +124,7 @@ def test_the_environment_lends_no_key_or_proxy(server: ScriptedModel, monkeypatc
 )
 def test_only_openai_is_told_not_to_store(url: str, store: bool | None) -> None:
     with closing(Llm(Endpoint(url, "any", None, 30))) as llm:
-        assert llm._options(_Dialect(), 50, None, None).get("store") is store
+        assert llm._options(_Dialect(), 50, None, None, False).get("store") is store
 
 
 def test_refused_parameters_are_dropped_and_stay_dropped(server: ScriptedModel, llm: Llm) -> None:

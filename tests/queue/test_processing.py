@@ -68,7 +68,7 @@ def during_the_first_call(scripted, action):
 
 
 def test_a_turn_becomes_a_fact_with_its_source_and_trace(memory, drain):
-    memory.store(turn(1, "lives_in = Leeds"), turn(2, "lol"))
+    memory.store(turn(1, "lives_in = Leeds"), turn(2))
     drain()
     (fact,) = memory.read("facts")
     assert (fact["subject"], fact["value"], fact["sources"]) == ("ana", "Leeds", [{"channel": "general", "id": "1"}])
@@ -81,7 +81,7 @@ def test_a_turn_becomes_a_fact_with_its_source_and_trace(memory, drain):
 
 def test_a_refused_proposal_keeps_its_reason(memory, drain, scripted):
     scripted.always(claims(proposal(1, "lives_in", "Leeds", "I live in Leeds")))
-    memory.store(turn(1, "lol"))
+    memory.store(turn(1))
     drain()
     assert memory.values() == []
     assert [each["check"] for each in story(memory, "1")["rejected"]] == ["quote"]
@@ -99,10 +99,10 @@ def test_a_bot_repeating_a_memory_leaves_its_weight_alone(memory, drain):
 
 def test_earlier_turns_and_parents_come_along_as_context_only(memory, drain, scripted):
     memory.store(turn(1, "the root"), turn(2, "diet = vegan", minute=500, thread="1"))
-    memory.store(turn(3, "later", minute=900, thread="1"))
+    memory.store(turn(3, "a further reply", minute=900, thread="1"))
     drain()
     last = scripted.requests[-1]
-    assert last.texts == ["later"]
+    assert last.texts == ["a further reply"]
     assert all(text in last.body["messages"][-1]["content"] for text in ("the root", "diet = vegan"))
     assert memory.totals()["claims"] == 1
 
@@ -273,3 +273,25 @@ def test_editing_a_question_has_its_short_answer_read_again(memory, drain, scrip
     memory.store(turn(1, "are you coming?", author="ben", edited_ts=EDITED))
     drain()
     assert memory.values() == []
+
+
+def test_a_correction_is_shown_the_speakers_turn_from_another_channel_unless_that_is_private(memory, drain, scripted):
+    memory.store(
+        turn(1, "locker = 214", channel="open"), turn(2, "locker = 214 and pin 9", channel="dm", visibility="dm")
+    )
+    memory.store(turn(3, "actually locker = 241", minute=180))
+    drain()
+    (prompt,) = (each.body["messages"][-1]["content"] for each in scripted.requests if "241" in each.texts[0])
+    assert '"locker = 214"' in prompt and "pin" not in prompt
+    assert memory.statuses() == [("214", "corrected"), ("241", "current")]
+
+
+def test_wording_borrowed_from_a_channel_is_withdrawn_when_it_turns_private(memory, drain, scripted):
+    memory.store(turn(1, "owns = red tandem", channel="open"))
+    drain()
+    scripted.always(claims(proposal(1, "owns", "red tandem", "sold it", op="retract")))
+    memory.store(turn(2, "sold it", minute=180))
+    drain()
+    assert memory.statuses() == [("red tandem", "past")]
+    memory.store(turn(3, "lol", channel="open", visibility="private", minute=900))
+    assert "tandem" not in str((story(memory, "2"), memory.read("conflicts")))

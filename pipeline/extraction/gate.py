@@ -1,0 +1,33 @@
+"""Keep pure chatter from the model."""
+
+import re
+from importlib.resources import files
+
+from pipeline.extraction.quotes import without_pasted
+from pipeline.extraction.window import WindowText
+from pipeline.extraction.words import words
+from storage.rows import Turn
+
+_FILLERS = frozenset((files("pipeline.extraction") / "word_lists" / "fillers.txt").read_text(encoding="utf-8").split())
+_NOT_WORDS = re.compile(r"https?://\S+|:[a-z0-9_+-]+:|@\w+|\+1\b|\[file: [^]]*\]")
+_STRETCHED = re.compile(r"(\w)\1{2,}")
+_LAUGH = re.compile(r"a?(?:h[aei]|ja|lo)+[hl]?|k+|w+")
+
+
+def is_chatter(turn: Turn, window: WindowText) -> bool:
+    """A "yes" after a question is an answer, however empty it looks alone."""
+    text = without_pasted(turn.text)
+    return is_chatter_text(text) and not (_words_of(text) and window.question_for(turn))
+
+
+def is_chatter_text(text: str) -> bool:
+    return all(_is_filler(word) for word in _words_of(text))
+
+
+def _words_of(text: str) -> list[str]:
+    return words(_NOT_WORDS.sub(" ", text).replace("'", "").replace("’", ""))
+
+
+def _is_filler(word: str) -> bool:
+    spellings = {word, _STRETCHED.sub(r"\1", word), _STRETCHED.sub(r"\1\1", word)}
+    return bool(spellings & _FILLERS or _LAUGH.fullmatch(word))

@@ -1,0 +1,36 @@
+"""Read all that extraction needs for one window."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from conflict.catalogue import Catalogue
+from pipeline.extraction.window import WindowText
+from storage import people, tenants, turns
+from storage.database import Database
+from storage.rows import SourcedClaim, Trace, Turn
+
+CONTEXT_TURNS = 4
+HISTORY_TURNS = 300
+
+
+def read_window(database: Database, tenant: str, window_id: int) -> tuple[WindowText, Catalogue]:
+    @cache
+    def history(turn: Turn) -> list[Turn]:
+        # Only on demand: few turns point back at another.
+        with database.connection() as connection:
+            return turns.history_of(connection, tenant, turn, HISTORY_TURNS)
+
+    with database.connection() as connection:
+        own = turns.of_window(connection, tenant, window_id)
+        context = turns.context_of(connection, tenant, own, CONTEXT_TURNS) if own else []
+        words = {word for turn in (*context, *own) for word in re.findall(r"\w+", turn.text.lower())}
+        named = people.called(connection, tenant, words)
+        window = WindowText(own, context, named, tenants.instructions(connection, tenant), history)
+        return window, tenants.catalogue(connection, tenant)
+
+
+def turns_relied_on(window: WindowText, calls: Sequence[Trace], claims: Sequence[SourcedClaim]) -> set[Turn]:
+    """What must still be there, unchanged, for an extraction to be stored."""
+    shown = {turn for call in calls for turn in call.shown}
+    return {*window.shown, *shown, *(each.context for each in claims if each.context)}

@@ -1,0 +1,1 @@
+"""Trains the embedded extractor's adapter. Users never run it."""
