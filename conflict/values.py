@@ -4,11 +4,20 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from enum import IntEnum, auto
+from functools import lru_cache
 
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
 
 NOMINATION_SCORE = 85
 NOMINATIONS_PER_VALUE = 3
+SHORTEST_CLIPPING = 3
+SHORTEST_RESPELLING = 5
+
+_DETERMINERS = frozenset({"a", "an", "the", "my", "our"})
+_LEFT_OUT_OF_INITIALS = frozenset({"of", "and", "the", "for", "&"})
+_BETWEEN_WORDS = re.compile(r"""[\s_,;()"“”]+|(?<=\w)-(?=\w)""")
 
 _MARKS = re.compile(
     r"""[-+−]?\d+(?:[.,:/-]\d+)*
@@ -37,22 +46,101 @@ def _marks(value: str) -> list[str]:
     return sorted(match["month"] or match[0] for match in _MARKS.finditer(normal(value).replace("_", " ")))
 
 
+class Likeness(IntEnum):
+    """How two spellings are related, the closest first."""
+
+    SAME_WORDS = auto()
+    PLURAL = auto()
+    INITIALS = auto()
+    RESPELLED = auto()
+    CLIPPED = auto()
+    CONTAINED = auto()
+
+
+@lru_cache(maxsize=4096)
+def words(value: str) -> tuple[str, ...]:
+    """Without a leading article. Only a leading one: "vitamin a" keeps its letter."""
+    found = tuple(word for word in _BETWEEN_WORDS.split(normal(value)) if word)
+    return found[1:] if len(found) > 1 and found[0] in _DETERMINERS else found
+
+
+@lru_cache(maxsize=4096)
+def stems(value: str) -> tuple[str, ...]:
+    """The words, in a form that an English singular and its plural share."""
+    return tuple(_stem(word) for word in words(value))
+
+
+def _stem(word: str) -> str:
+    if len(word) <= 3 or word.endswith("ss"):
+        return word
+    singular = re.sub(r"(?<=ch|sh|.x|.o)es$|s$", "", word)
+    return re.sub(r"(?<=..)ie$", "y", singular)
+
+
+def one_contains_other(left: str, right: str) -> bool:
+    ours, theirs = set(stems(left)), set(stems(right))
+    return bool(ours and theirs) and (ours <= theirs or theirs <= ours)
+
+
+def likeness(left: str, right: str) -> Likeness | None:
+    short, long = sorted((words(left), words(right)), key=len)
+    if not short:
+        return None
+    if short == long:
+        return Likeness.SAME_WORDS
+    if stems(left) == stems(right):
+        return Likeness.PLURAL
+    if len(short) == 1 < len(long) and short[0].replace(".", "") in _initials(long):
+        return Likeness.INITIALS
+    if "".join(short) == "".join(long):
+        return Likeness.RESPELLED
+    if len(short) == len(long):
+        differing = [sorted(pair, key=len) for pair in zip(short, long, strict=True) if pair[0] != pair[1]]
+        if len(differing) == 1 and _is_respelling(*differing[0]):
+            return Likeness.RESPELLED
+        if all(_is_clipping(*pair) for pair in differing):
+            return Likeness.CLIPPED
+    return Likeness.CONTAINED if one_contains_other(left, right) else None
+
+
+def _initials(phrase: tuple[str, ...]) -> tuple[str, str]:
+    return "".join(word[0] for word in phrase), "".join(word[0] for word in phrase if word not in _LEFT_OUT_OF_INITIALS)
+
+
+def _is_respelling(short: str, long: str) -> bool:
+    """A letter dropped, or two swapped. A letter replaced more often makes another word: Gambia, Zambia."""
+    replaced = len(short) == len(long) and sorted(short) != sorted(long)
+    return len(short) >= SHORTEST_RESPELLING and long.isalpha() and not replaced and OSA.distance(short, long) == 1
+
+
+def _is_clipping(short: str, long: str) -> bool:
+    return len(short) >= SHORTEST_CLIPPING and long.isalpha() and long.startswith(short.rstrip("."))
+
+
 def nominate(new: Iterable[str], known: Collection[str]) -> Iterator[tuple[str, str]]:
     """Pairs of normal forms, each in sorted order, that look alike enough to need a verdict."""
     by_marks = defaultdict(list)
     for value in sorted(known):
         by_marks[tuple(_marks(value))].append(value)
     for value in new:
-        candidates = by_marks[tuple(_marks(value))]
-        for other, _, _ in process.extract(
-            value,
-            candidates,
-            scorer=fuzz.token_set_ratio,
-            score_cutoff=NOMINATION_SCORE,
-            limit=NOMINATIONS_PER_VALUE + 1,
-        ):
-            if other != value:
+        if candidates := [other for other in by_marks[tuple(_marks(value))] if other != value]:
+            for other in sorted({*_close_in_spelling(value, candidates), *_related(value, candidates)}):
                 yield min(value, other), max(value, other)
+
+
+def _close_in_spelling(value: str, candidates: list[str]) -> list[str]:
+    scored = process.extract(
+        value, candidates, scorer=fuzz.token_set_ratio, score_cutoff=NOMINATION_SCORE, limit=NOMINATIONS_PER_VALUE
+    )
+    return [other for other, _, _ in scored]
+
+
+def _related(value: str, candidates: list[str]) -> list[str]:
+    # Every likeness keeps the first letter or a whole word, and that is far cheaper to test.
+    opening, own = "".join(stems(value))[:1], set(stems(value))
+    plausible = (other for other in candidates if (its := stems(other)) and (its[0][0] == opening or own & set(its)))
+    related = sorted((kind, other) for other in plausible if (kind := likeness(value, other)))
+    return [other for _, other in related[:NOMINATIONS_PER_VALUE]]
 
 
 class Sameness:

@@ -1,10 +1,10 @@
 """Put look-alike keys and values on record as questions. Until a verdict answers one, the two differ."""
 
 from collections.abc import Collection, Mapping, Sequence
-from heapq import nlargest
 
 from conflict.claims import Claim
 from conflict.values import nominate, normal
+from pipeline.entailment import references
 from storage import folds, judgements
 from storage.channels import PUBLIC
 from storage.database import Connection
@@ -23,13 +23,51 @@ def nominate_pairs(
     new_slots: Collection[tuple[str, str]],
     rules: Mapping[str, SubjectRules],
 ) -> None:
-    pairs = set()
-    for (subject, slot, _), result in results.items():
-        newest = nlargest(COMPARED, arrivals.get((subject, slot), ()), key=lambda claim: claim.said_at)
-        latest = nlargest(COMPARED, result.folded.facts.values(), key=lambda fact: fact.confirmed_at)
-        new = {normal(value) for claim in newest for value in (claim.value, claim.target) if value}
-        pairs |= {Pair(subject, slot, *pair) for pair in nominate(new, {normal(fact.value) for fact in latest})}
+    """Also asks again where the slots that were folded no longer bear out a verdict on a reference."""
+    folded = {(subject, slot) for subject, slot, _ in results}
+    standing = {
+        pair: same
+        for pair, same in judgements.decided_by(connection, tenant, rules, references.DECIDERS).items()
+        if _slot_of(pair, rules) in folded
+    }
+    new_values = {slot: _values_in(claims) for slot, claims in arrivals.items()}
+    alone = {slot for slot in new_slots if len(new_values[slot]) < 2}
+    # From the claims, not the facts: a retraction that matched nothing has no fact, and a step returns only some.
+    wanted = (arrivals.keys() - alone) | {_slot_of(pair, rules) for pair in standing}
+    mentions = judgements.mentions(connection, tenant, wanted, rules)
 
+    pairs = _key_pairs(connection, tenant, results, new_slots, rules)
+    for subject, slot, audience in results:
+        heard = (each.value for each in mentions.get((subject, slot), ()) if each.audience in (PUBLIC, audience))
+        known = dict.fromkeys(heard)
+        new = [value for value in known if value in new_values.get((subject, slot), ())][:COMPARED]
+        pairs |= {Pair(subject, slot, *pair) for pair in nominate(new, known)}
+    judgements.nominate(connection, tenant, pairs)
+    stale = [
+        pair
+        for pair, same in standing.items()
+        for slot in [_slot_of(pair, rules)]
+        if same != references.is_reference(slot[1], pair.one, pair.other, mentions[slot])
+    ]
+    judgements.reopen(connection, tenant, stale)
+
+
+def _slot_of(pair: Pair, rules: Mapping[str, SubjectRules]) -> tuple[str, str]:
+    return pair.subject, rules[pair.subject].catalogue.slot(pair.slot)
+
+
+def _values_in(claims: Sequence[Claim]) -> set[str]:
+    return {normal(value) for value in {text for claim in claims for text in (claim.value, claim.target) if text}}
+
+
+def _key_pairs(
+    connection: Connection,
+    tenant: str,
+    results: Mapping[FoldKey, Result],
+    new_slots: Collection[tuple[str, str]],
+    rules: Mapping[str, SubjectRules],
+) -> set[Pair]:
+    pairs = set()
     # Only public keys: a verdict on a private one could rename what everyone sees.
     free: dict[str, list[str]] = {}
     for subject, slot in new_slots:
@@ -39,4 +77,4 @@ def nominate_pairs(
         known = {key.replace("_", " ") for key in (*slots, *rules[subject].catalogue.keys)}
         for one, other in nominate((key.replace("_", " ") for key in free[subject][:COMPARED]), known):
             pairs.add(Pair(subject, KEYS, one.replace(" ", "_"), other.replace(" ", "_")))
-    judgements.nominate(connection, tenant, pairs)
+    return pairs

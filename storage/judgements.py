@@ -1,21 +1,25 @@
 """Verdicts and rulings: what the fold is told besides the claims."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from conflict.catalogue import Catalogue
 from conflict.claims import Op, Ruling, content_id
 from conflict.rules import SlotRules
-from conflict.values import Sameness
+from conflict.values import Sameness, normal
 from storage import tenants
 from storage.channels import PUBLIC
-from storage.database import Connection
+from storage.database import Connection, one
 from storage.named_queries import as_json, load
 
 SQL = load("judgements")
 
 KEYS = ""
 """In place of a slot, for a pair of keys."""
+
+MENTIONS_READ = 500
+"""For each key and audience, the latest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,19 @@ class Pair:
     def row(self) -> dict[str, str]:
         identity = content_id(self.slot, self.one, self.other)
         return {"id": identity, "subject": self.subject, "slot": self.slot, "one": self.one, "other": self.other}
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """One way in which claims heard by one audience use a value."""
+
+    value: str
+    """In normal form."""
+    audience: str
+    asserted: bool
+    """False for the value of a retraction or a "used to", and for the target of a correction."""
+    first_said: datetime
+    last_said: datetime
 
 
 @dataclass
@@ -78,8 +95,51 @@ def nominate(connection: Connection, tenant: str, pairs: Collection[Pair]) -> No
         connection.execute(SQL["nominate"], {"tenant": tenant, "rows": as_json([pair.row for pair in pairs])})
 
 
-def nominated(connection: Connection, tenant: str) -> list[Pair]:
-    return [Pair(**row) for row in connection.execute(SQL["nominated"], {"tenant": tenant})]
+def nominated(connection: Connection, tenant: str, limit: int | None = None) -> list[Pair]:
+    return [Pair(**row) for row in connection.execute(SQL["nominated"], {"tenant": tenant, "limit": limit})]
+
+
+def is_undecided(connection: Connection, tenant: str, pair: Pair) -> bool:
+    return connection.execute(SQL["undecided"], pair.row | {"tenant": tenant}).fetchone() is not None
+
+
+def tenants_with_nominations(connection: Connection) -> list[str]:
+    return [row["id"] for row in connection.execute(SQL["tenants_with_nominations"])]
+
+
+def undecided_count(connection: Connection, tenants: Collection[str]) -> int:
+    count: int = one(connection.execute(SQL["undecided_count"], {"tenants": list(tenants)}))["count"]
+    return count
+
+
+def decided_by(
+    connection: Connection, tenant: str, subjects: Collection[str], deciders: Collection[str]
+) -> dict[Pair, bool]:
+    """The verdicts of these deciders, each with whether the two are the same."""
+    scope = {"tenant": tenant, "subjects": list(subjects), "deciders": list(deciders)}
+    rows = connection.execute(SQL["decided_by"], scope)
+    return {Pair(row["subject"], row["slot"], row["one"], row["other"]): row["same"] for row in rows}
+
+
+def reopen(connection: Connection, tenant: str, pairs: Collection[Pair]) -> None:
+    if pairs:
+        connection.execute(SQL["reopen"], {"tenant": tenant, "rows": as_json([pair.row for pair in pairs])})
+
+
+def mentions(
+    connection: Connection, tenant: str, slots: Collection[tuple[str, str]], rules: Mapping[str, SubjectRules]
+) -> dict[tuple[str, str], list[Mention]]:
+    """The values in each slot's claims, the latest first. A slot is given as its subject and name."""
+    found: dict[tuple[str, str], list[Mention]] = {slot: [] for slot in slots}
+    slot_of = {
+        (subject, key): (subject, name) for subject, name in slots for key in rules[subject].catalogue.spellings(name)
+    }
+    if slot_of:
+        scope = {"subjects": [subject for subject, _ in slot_of], "keys": [key for _, key in slot_of]}
+        for row in connection.execute(SQL["mentions"], scope | {"tenant": tenant, "limit": MENTIONS_READ}):
+            slot = slot_of[row.pop("subject"), row.pop("key")]
+            found[slot].append(Mention(value=normal(row.pop("value")), **row))
+    return found
 
 
 def store_verdict(connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str) -> None:

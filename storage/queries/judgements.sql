@@ -11,7 +11,49 @@ select %(tenant)s, subject, slot, id, one, other from jsonb_populate_recordset(n
 on conflict do nothing;
 
 -- name: nominated
-select subject, slot, one, other from verdicts where tenant = %(tenant)s and same is null order by subject, id;
+select subject, slot, one, other from verdicts where tenant = %(tenant)s and same is null
+order by subject, id limit %(limit)s;
+
+-- name: undecided
+select id from verdicts where tenant = %(tenant)s and subject = %(subject)s and id = %(id)s and same is null;
+
+-- name: tenants_with_nominations
+select id from tenants
+cross join lateral (select from verdicts where tenant = tenants.id and same is null limit 1) as wanted
+order by id;
+
+-- name: undecided_count
+select count(*) from verdicts where tenant = any(%(tenants)s) and same is null;
+
+-- name: decided_by
+select subject, slot, one, other, same from verdicts
+where tenant = %(tenant)s and subject = any(%(subjects)s) and decided_by = any(%(deciders)s);
+
+-- name: reopen
+update verdicts set same = null, decided_by = null, decided_at = null
+from jsonb_populate_recordset(null::verdicts, %(rows)s) as stale
+where (verdicts.tenant, verdicts.subject, verdicts.id) = (%(tenant)s, stale.subject, stale.id);
+
+-- name: mentions
+select asked.subject, asked.key, value, audience, asserted, first_said, last_said
+from unnest(%(subjects)s::text[], %(keys)s::text[]) as asked (subject, key)
+cross join lateral (
+    select *, row_number() over (partition by audience order by last_said desc, value, asserted) as recency
+    from (
+        select used.value, used.asserted, min(said_at) as first_said, max(said_at) as last_said,
+               case when channels.visibility <> 'public' then channels.id else '' end as audience
+        from claims
+        left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
+        cross join lateral (
+            values (claims.value, op <> 'retract' and (valid_to is null or valid_to > said_at)), (target, false)
+        ) as used (value, asserted)
+        where (claims.tenant, claims.subject, claims.key) = (%(tenant)s, asked.subject, asked.key)
+          and retired_at is null and used.value <> ''
+        group by used.value, used.asserted, audience
+    ) as grouped
+) as ranked
+where recency <= %(limit)s
+order by last_said desc, value;
 
 -- name: store_verdict
 insert into verdicts (tenant, subject, slot, id, one, other, same, decided_by, decided_at)
