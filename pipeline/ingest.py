@@ -8,6 +8,7 @@ from typing import TypeVar
 from pipeline.audiences import open_tenant
 from pipeline.deletion import delete_turns
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
+from pipeline.redaction.redactor import redact
 from storage import claims, people, turns, windows
 from storage.channels import ChannelNews
 from storage.database import Database
@@ -27,6 +28,7 @@ class Stored:
     new: int = 0
     edited: int = 0
     deleted: int = 0
+    redacted: int = 0
     clashes: int = 0
     first_clashes: list[TurnKey] = field(default_factory=list)
     tenants: set[str] = field(default_factory=set)
@@ -49,7 +51,7 @@ def batches(records: Iterable[Record], default_tenant: str, size: int) -> Iterat
 def store_batch(
     database: Database, tenant: str, records: Sequence[TurnRecord | Deletion], total: Stored, *, live: bool = False
 ) -> None:
-    incoming = [record for record in records if isinstance(record, TurnRecord)]
+    incoming, redacted = redacted_turns(records)
     deletions = {(record.channel, record.id) for record in records if isinstance(record, Deletion)}
     news, names = _channels_and_people(incoming)
     with database.transaction() as connection:
@@ -65,8 +67,20 @@ def store_batch(
     total.new += added.new
     total.edited += len(added.edited)
     total.deleted += deleted
+    total.redacted += redacted
     total.clashes += len(added.clashes)
     total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]
+
+
+def redacted_turns(records: Iterable[TurnRecord | Deletion]) -> tuple[list[TurnRecord], int]:
+    """The turns as they may be stored, and how many of them held a secret."""
+    safe, changed = [], 0
+    for record in records:
+        if isinstance(record, TurnRecord):
+            text = redact(record.text)
+            changed += text != record.text
+            safe.append(record if text == record.text else record.model_copy(update={"text": text}))
+    return safe, changed
 
 
 def _channels_and_people(incoming: Sequence[TurnRecord]) -> tuple[list[ChannelNews], list[Person]]:

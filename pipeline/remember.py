@@ -8,6 +8,7 @@ from conflict.claims import Claim
 from pipeline.audiences import open_tenant
 from pipeline.folding import store_claims
 from pipeline.records import ClaimRecord
+from pipeline.redaction.redactor import redact_value
 from storage import turns
 from storage.channels import ChannelNews
 from storage.database import Database
@@ -43,11 +44,11 @@ def _claim(record: ClaimRecord) -> Claim:
         id="",
         subject=record.subject,
         key=key_name(record.key) or record.key,
-        value=record.value,
+        value=redact_value(record.key, record.value),
         speaker=record.speaker or record.subject,
         said_at=record.ts,
         op=record.op,
-        target=record.target,
+        target=record.target and redact_value(record.key, record.target),
         valid_from=record.valid_from,
         valid_to=record.valid_to,
         confidence=record.confidence,

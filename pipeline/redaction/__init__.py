@@ -1,0 +1,1 @@
+"""Take secrets out of text before it is stored."""
