@@ -48,6 +48,7 @@ def import_(
         list[str] | None, typer.Option(metavar="CHANNEL", help="Read this channel as private. May be repeated.")
     ] = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Only store the turns.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the turns, model calls and tokens.")] = False,
     timeout: Timeout = None,
     tenant: Tenant = "default",
     json: Json = False,
@@ -55,7 +56,10 @@ def import_(
     """Store a file's turns and wait until they are processed."""
     from factfold.cli import writing
 
-    writing.import_turns(path, private or [], tenant, json, wait=not no_wait, timeout=timeout)
+    if dry_run:
+        writing.count_import(path, private or [], tenant, json)
+    else:
+        writing.import_turns(path, private or [], tenant, json, wait=not no_wait, timeout=timeout)
 
 
 @app.command()
@@ -72,6 +76,20 @@ def retry(tenant: Tenant = "default", json: Json = False) -> None:
     from factfold.cli import writing
 
     writing.retry(tenant, json)
+
+
+@app.command()
+def reextract(
+    channel: Channel = None,
+    since: Annotated[Moment, moment_option("Only the windows that reach this time or later.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Make the change that was shown.")] = False,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Show what the current model and prompt would change, in every channel or in one."""
+    from factfold.cli import reextracting
+
+    reextracting.reextract(tenant, channel, since, json, apply=apply)
 
 
 @app.command()
@@ -156,6 +174,36 @@ def keys(
     from factfold.cli import catalogue
 
     catalogue.keys(tenant, load, json)
+
+
+@app.command("eval")
+def eval_(
+    file: Annotated[Path, typer.Argument(help="Labelled chats, as JSON Lines or YAML.")],
+    timeout: Timeout = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Run labelled chats through the pipeline, and score the facts that come out."""
+    from factfold.cli import evaluating
+
+    evaluating.evaluate(file, tenant, json, timeout)
+
+
+@app.command("tenant")
+def tenant_(
+    daily_tokens: Annotated[
+        str | None, typer.Option(metavar="N|none", help="Defer work once this many tokens are used in a UTC day.")
+    ] = None,
+    instructions: Annotated[
+        str | None, typer.Option(metavar="TEXT", help='Add this to the hosted prompt; "" removes it.')
+    ] = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Show or set the tenant's daily token budget and its own instructions."""
+    from factfold.cli import tenancy
+
+    tenancy.configure(tenant, daily_tokens, instructions, json)
 
 
 @app.command()

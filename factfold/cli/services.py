@@ -4,9 +4,11 @@ from dataclasses import asdict
 
 from factfold.cli.access import open_database
 from factfold.cli.output import counted, minute, result, say, table, write_json
+from factfold.cli.tenancy import budget_sentence
 from factfold.embedded import home
 from factfold.embedded.crew import start_crew
-from storage import providers, reading
+from pipeline.entailment.model import ensure_entailment_model
+from storage import providers, queue, reading, tenants
 from workers.model_choice import chosen_model
 from workers.settings import Settings
 
@@ -19,10 +21,17 @@ def destination(settings: Settings) -> str:
     return f"Chat text is sent to {chosen_model(settings).provider}."
 
 
+def fetch_checker(settings: Settings) -> None:
+    """Here and not in a worker, so that the first download shows its progress."""
+    if settings.entailment:
+        ensure_entailment_model(settings.cache)
+
+
 def up(as_json: bool) -> None:
     settings = Settings()
     sentence = destination(settings)
     open_database(settings).close()
+    fetch_checker(settings)
     crew = start_crew(settings, sentence)
     running = home.running(settings)
     row = {"url": None, "console_url": None, "home": str(settings.home), "running": running, "model": crew.destination}
@@ -40,13 +49,17 @@ def status(tenant: str, as_json: bool) -> None:
         totals = reading.totals(connection, tenant)
         outages = providers.outages(connection)
         parked = reading.parked_turns(connection, tenant, PARKED_SHOWN)
+        budget, deferred = tenants.budget(connection, tenant), queue.deferred(connection, [tenant])
     running = home.running(settings)
     if as_json:
-        write_json([totals | {"paused": list(map(asdict, outages)), "first_parked": parked, "running": running}])
+        held_up = {"paused": list(map(asdict, outages)), "first_parked": parked, "deferred": deferred}
+        write_json([totals | held_up | asdict(budget) | {"budget_spent": budget.is_spent, "running": running}])
         return
     table([name.replace("_", " ") for name in totals], [[f"{count:,}" for count in totals.values()]])
     say(f"Running here: {', '.join(running) or 'nothing'}.")
-    if totals["pending"] and "worker" not in running:
+    if budget.daily_tokens is not None:
+        say(budget_sentence(tenant, budget), "yellow" if budget.is_spent else "")
+    if totals["pending"] > deferred and "worker" not in running:
         say("`factfold drain` processes what is pending; `factfold up` keeps doing so.")
     for outage in outages:
         say(f"Paused since {minute(outage.failing_from)} UTC: {outage.provider}: {outage.reason}.", "yellow")

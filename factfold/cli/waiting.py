@@ -8,16 +8,18 @@ from datetime import timedelta
 import psycopg
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from factfold.cli.output import notes, tell
-from factfold.cli.services import destination
+from factfold.cli.output import counted, notes, tell
+from factfold.cli.services import destination, fetch_checker
+from factfold.cli.tenancy import budget_sentence
 from factfold.embedded.crew import Crew, temporary_crew
 from factfold.embedded.errors import ServiceError
 from factfold.embedded.redis import ensure_redis
 from pipeline.windowing import close_due_windows
-from storage import providers, queue
-from storage.database import Database, now
+from storage import judgements, providers, queue
+from storage.database import Connection, Database, now
 from storage.providers import Outage
 from storage.queue import Backlog
+from storage.tenants import budget, over_budget
 from workers.policies import break_policy
 from workers.settings import Settings
 
@@ -36,16 +38,31 @@ def process_backlog(settings: Settings, database: Database, tenants: Collection[
 
     close_windows()
     with database.connection() as connection:
-        backlog = queue.backlog(connection, tenants)
-        if not backlog.pending:
-            return backlog
-        providers.resume_all(connection)
-    with temporary_crew(settings, destination(settings)) as crew:
-        tell(crew.destination)
-        _sweep_now(settings)
-        _watch(database, crew, tenants, backlog.pending, timeout, close_windows)
+        pending = queue.backlog(connection, tenants).pending
+        if has_work := _can_advance(settings, connection, tenants, pending):
+            providers.resume_all(connection)
+    if has_work:
+        fetch_checker(settings)
+        with temporary_crew(settings, destination(settings)) as crew:
+            tell(crew.destination)
+            _sweep_now(settings)
+            _watch(settings, database, crew, tenants, pending, timeout, close_windows)
     with database.connection() as connection:
+        for tenant in over_budget(connection, tenants):
+            if queue.deferred(connection, [tenant]):
+                tell(budget_sentence(tenant, budget(connection, tenant)), "yellow")
+        if pairs := _unjudged(settings, connection, tenants):
+            tell(f"Look-alike values still to be judged: {counted(pairs, 'pair')}. `factfold drain` does it.", "yellow")
         return queue.backlog(connection, tenants)
+
+
+def _can_advance(settings: Settings, connection: Connection, tenants: Collection[str], pending: int) -> bool:
+    """Whether workers have anything to do for these tenants today."""
+    return pending > queue.deferred(connection, tenants) or _unjudged(settings, connection, tenants) > 0
+
+
+def _unjudged(settings: Settings, connection: Connection, tenants: Collection[str]) -> int:
+    return judgements.undecided_count(connection, tenants) if settings.entailment else 0
 
 
 def _sweep_now(settings: Settings) -> None:
@@ -64,6 +81,7 @@ def _sweep_now(settings: Settings) -> None:
 
 
 def _watch(
+    settings: Settings,
     database: Database,
     crew: Crew,
     tenants: Collection[str],
@@ -80,7 +98,7 @@ def _watch(
             with suppress(psycopg.errors.AdminShutdown), database.connection() as connection:
                 pending = queue.backlog(connection, tenants).pending
                 show(total - min(pending, total))
-                if not pending:
+                if not _can_advance(settings, connection, tenants, pending):
                     return
                 outages, moment = providers.outages(connection), now(connection)
                 for outage in outages:

@@ -19,6 +19,7 @@ from pipeline.sources.findings import BadRecord, Notice
 from pipeline.sources.reading import read_claims, read_turns
 from storage import queue
 from storage.queue import Backlog
+from workers.policies import break_policy
 from workers.settings import Settings
 
 Record = TypeVar("Record")
@@ -65,14 +66,33 @@ def import_turns(
             with database.connection() as connection:
                 backlog = queue.backlog(connection, stored.tenants)
     counts = {"read": stored.read, "stored": stored.new, "edited": stored.edited, "deleted": stored.deleted}
+    faults = {"redacted": stored.redacted, "bad": findings.bad, "clashes": stored.clashes}
     seconds = round(time.monotonic() - started, 1)
     result(
-        counts | {"bad": findings.bad, "clashes": stored.clashes, "seconds": seconds} | asdict(backlog),
+        counts | faults | {"seconds": seconds} | asdict(backlog),
         f"Read {counted(stored.read, 'turn')} in {seconds:g} s: {stored.new:,} new, {stored.edited:,} edited, "
-        f"{stored.deleted:,} deleted.{findings.sentence} {_left(backlog)}",
+        f"{stored.deleted:,} deleted.{_secrets(stored.redacted)}{findings.sentence} {_left(backlog)}",
         as_json,
     )
     raise typer.Exit(BAD_INPUT if findings.bad else FAILED if wait and backlog.unfinished else 0)
+
+
+def count_import(path: Path, private: Sequence[str], tenant: str, as_json: bool) -> None:
+    from pipeline.dry_run import count_cost
+
+    settings, findings = Settings(), _Findings()
+    profile = "small" if settings.uses_embedded_model else settings.llm_profile
+    records = findings.sift(read_turns(path, private=private))
+    with open_database(settings) as database, notes.status("Counting"):
+        cost = count_cost(database, records, tenant, break_policy(settings), profile)
+    result(
+        asdict(cost) | {"profile": profile, "bad": findings.bad},
+        f"Nothing was stored. Of {counted(cost.read, 'turn')} read, {cost.turns:,} would be processed in "
+        f"{counted(cost.windows, 'window')}: about {counted(cost.calls, 'model call')} and "
+        f"{counted(cost.tokens, 'prompt token')} with the {profile} profile.{findings.sentence}",
+        as_json,
+    )
+    raise typer.Exit(BAD_INPUT if findings.bad else 0)
 
 
 def remember(path: Path, tenant: str, as_json: bool) -> None:
@@ -103,6 +123,10 @@ def retry(tenant: str, as_json: bool) -> None:
         count = queue.unpark(connection, tenant)
     sentence = f"{counted(count, 'turn')} put back; `factfold drain` processes them." if count else "Nothing is parked."
     result({"retried": count}, sentence, as_json)
+
+
+def _secrets(turns: int) -> str:
+    return f" Secrets were redacted in {counted(turns, 'turn')}." if turns else ""
 
 
 def _left(backlog: Backlog) -> str:

@@ -45,3 +45,14 @@ begin
 end $$;
 create trigger unstage_reopened after update of state on windows
 for each row when (old.state = 'done' and new.state <> 'done') execute function unstage_window();
+
+-- While a channel was public, its turns could serve as context in others.
+create function unstage_channel() returns trigger language plpgsql as $$
+begin
+    delete from staged_extractions
+    where tenant = old.tenant
+        and shown && array(select turn_digest(channel, id) from turns where (tenant, channel) = (old.tenant, old.id));
+    return null;
+end $$;
+create trigger unstage_closed after update of visibility on channels
+for each row when (old.visibility = 'public' and new.visibility <> 'public') execute function unstage_channel();
