@@ -36,7 +36,7 @@ class Run:
 
 def evaluate(file: Path, tenant: str, as_json: bool, timeout: float | None) -> None:
     run = run_chats(read_chats(file), tenant, timeout)
-    overall = {"row": "overall"} | report.figures(run.outcomes) | asdict(run.left)
+    overall: report.Row = {"row": "overall"} | report.figures(run.outcomes) | asdict(run.left)
     overall |= {"seconds": round(run.seconds, 1), "seconds_per_turn": round(run.seconds / overall["turns"], 3)}
     kinds, faults = list(report.by_kind(run.outcomes)), report.faults(run.outcomes)
     if as_json:

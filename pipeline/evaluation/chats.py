@@ -124,7 +124,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 for _type in ("bool", "int", "float", "timestamp", "value"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_type}", _TextLoader.construct_yaml_str)
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_type}", lambda loader, node: loader.construct_scalar(node))
 
 
 def _yaml_entries(text: str, path: Path) -> Iterator[tuple[int, object]]:
