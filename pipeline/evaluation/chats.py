@@ -123,8 +123,10 @@ class _TextLoader(yaml.SafeLoader):
     """Keeps scalars as they were typed. YAML would read `no` as false, `9:30` as 570 and `007` as 7."""
 
 
-for _type in ("bool", "int", "float", "timestamp", "value"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_type}", lambda loader, node: loader.construct_scalar(node))
+_TextLoader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
 
 
 def _yaml_entries(text: str, path: Path) -> Iterator[tuple[int, object]]:
