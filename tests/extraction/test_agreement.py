@@ -1,0 +1,50 @@
+import pytest
+
+from pipeline.entailment.model import Entailment, EntailmentUnavailable
+from pipeline.extraction.extractor import Extractor
+from pipeline.llm import ProviderDown
+from tests.extraction.chat import CATALOGUE, turn, window
+from tests.scripted_model import claims, proposal
+from workers.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return Entailment(Settings().cache).judge
+
+
+@pytest.fixture
+def extract(server, llm, judge):
+    def run(text, key, value, using=judge, **fields):
+        server.always(claims(proposal(1, key, value, text, **fields)))
+        return Extractor(llm, "hosted", using).extract(window(turn(text)), CATALOGUE, [].append)
+
+    return run
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(("text", "subject"), [("I moved to Ghent in May", "me"), ("Dana moved to Ghent", "Dana")])
+def test_a_claim_that_the_turn_bears_out_keeps_the_figure(extract, text, subject):
+    [sourced] = extract(text, "lives_in", "Ghent", subject=subject).claims
+    assert sourced.entailment > 0.5 and sourced.claim.doubt is None
+
+
+@pytest.mark.model
+def test_a_claim_that_the_turn_contradicts_is_refused_with_the_reason(extract):
+    extraction = extract("I have never owned a car", "owns", "car")
+    assert extraction.claims == []
+    assert [(each.check, "I own car" in each.reason) for each in extraction.rejections] == [("entailment", True)]
+
+
+@pytest.mark.model
+def test_a_language_that_the_checker_does_not_know_is_unchecked_and_untranslated(extract):
+    [sourced] = extract("我住在成都", "lives_in", "成都").claims
+    assert (sourced.claim.value, sourced.entailment, sourced.claim.doubt) == ("成都", None, None)
+
+
+def test_a_missing_checker_pauses_the_work_and_waves_nothing_through(extract):
+    def missing(_):
+        raise EntailmentUnavailable("no download")
+
+    with pytest.raises(ProviderDown, match="no download"):
+        extract("I moved to Ghent in May", "lives_in", "Ghent", using=missing)
