@@ -1,12 +1,13 @@
 """Train the adapter in stages. Each finished stage is kept in build/training, so a run can be taken up again."""
 
 import argparse
+import os
 import random
 import time
 import tomllib
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from zlib import crc32
 
 import torch
 from huggingface_hub import snapshot_download
@@ -25,7 +26,7 @@ BATCH_EXAMPLES = 12
 WARM_UP_STEPS = 15
 # The first token says whether there is a fact at all, and of what kind.
 FIRST_TOKEN_WEIGHT = 2.0
-HELD_BACK_ONE_IN = 40
+THREADS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,15 @@ class Stage:
     learning_rate: float
     replayed: int = 0
     """How many examples of the earlier stages are mixed in."""
-    passes: int = 1
 
 
 @dataclass(frozen=True)
 class Encoded:
     prompt: list[int]
     reply: list[int]
+
+    def __len__(self) -> int:
+        return len(self.prompt) + len(self.reply)
 
 
 def encode(example: Example, tokenizer: Tokenizer) -> Encoded:
@@ -51,44 +54,51 @@ def encode(example: Example, tokenizer: Tokenizer) -> Encoded:
 
 
 def measure(network: Network, batch: list[Encoded]) -> tuple[Tensor, int]:
-    """The loss for each example on average, and how many first tokens were right."""
-    wanted = torch.tensor(
-        [at >= len(each.prompt) - 1 for each in batch for at in range(len(each.prompt + each.reply) - 1)]
-    )
+    """The summed loss, and how many first tokens were right."""
+    wanted = torch.tensor([at >= len(each.prompt) - 1 for each in batch for at in range(len(each) - 1)])
     targets = torch.tensor([token for each in batch for token in each.reply])
     first = torch.tensor([place == 0 for each in batch for place in range(len(each.reply))])
     logits = network([each.prompt + each.reply[:-1] for each in batch], wanted)
     losses = functional.cross_entropy(logits, targets, reduction="none") * torch.where(first, FIRST_TOKEN_WEIGHT, 1.0)
-    return losses.sum() / len(batch), int((logits[first].argmax(-1) == targets[first]).sum())
+    return losses.sum(), int((logits[first].argmax(-1) == targets[first]).sum())
 
 
-def train(network: Network, examples: list[Encoded], stage: Stage) -> None:
+def _shared_out(batch: list[Encoded]) -> list[list[Encoded]]:
+    """About as many tokens for each thread. Threads that share one matrix product mostly wait for each other."""
+    shares: list[list[Encoded]] = [[] for _ in range(min(THREADS, len(batch)))]
+    for example in sorted(batch, key=len, reverse=True):
+        min(shares, key=lambda share: sum(map(len, share))).append(example)
+    return shares
+
+
+def train(network: Network, examples: list[Encoded], stage: Stage, pool: Executor) -> None:
     batches = [examples[start : start + BATCH_EXAMPLES] for start in range(0, len(examples), BATCH_EXAMPLES)]
-    optimizer = torch.optim.AdamW(network.parameters(), stage.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
+    parameters = list(network.parameters())
+    optimizer = torch.optim.AdamW(parameters, stage.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / WARM_UP_STEPS, 1.0, 1.5 * (1 - step / len(batches)))
     )
+
+    def learn_from(share: list[Encoded]) -> tuple[float, int, tuple[Tensor, ...]]:
+        loss, correct = measure(network, share)
+        return loss.item(), correct, torch.autograd.grad(loss, parameters)
+
     started, tokens, losses, right = time.monotonic(), 0, 0.0, 0
     for step, batch in enumerate(batches, 1):
-        loss, correct = measure(network, batch)
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        shares = list(pool.map(learn_from, _shared_out(batch)))
+        for parameter, *gradients in zip(parameters, *(gradients for _, _, gradients in shares), strict=True):
+            parameter.grad = torch.stack(gradients).sum(0) / len(batch)
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
-        optimizer.zero_grad()
         schedule.step()
-        tokens += sum(len(each.prompt + each.reply) for each in batch)
-        losses, right = losses + loss.item(), right + correct
+        tokens += sum(map(len, batch))
+        losses, right = losses + sum(each[0] for each in shares), right + sum(each[1] for each in shares)
         if step % 10 == 0:
+            mean = losses / (10 * BATCH_EXAMPLES)
             rate = tokens / (time.monotonic() - started)
             progress, share = f"{stage.data} {step}/{len(batches)}", right / (10 * BATCH_EXAMPLES)
-            print(f"{progress}: loss {losses / 10:.2f}, first token {share:.2f}, {rate:.0f} tokens/s")
+            print(f"{progress}: loss {mean:.2f}, first token {share:.2f}, {rate:.0f} tokens/s")
             losses, right = 0.0, 0
-
-
-def report(network: Network, held_back: list[Encoded]) -> None:
-    with torch.no_grad():
-        loss, right = measure(network, held_back)
-    print(f"{len(held_back)} examples held back: loss {loss:.2f}, first token {right / len(held_back):.2f}")
 
 
 def main() -> None:
@@ -96,28 +106,24 @@ def main() -> None:
     parser.add_argument("adapter", type=Path, help="where to write the result")
     target = parser.parse_args().adapter
     torch.manual_seed(0)
-    torch.set_flush_denormal(True)
+    torch.set_num_threads(1)
     folder = Path(snapshot_download(BASE_MODEL, allow_patterns=["config.json", "tokenizer.json", "model.safetensors"]))
     network, tokenizer = Network(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
     BUILD.mkdir(parents=True, exist_ok=True)
 
     seen: list[Encoded] = []
-    held_back: list[Encoded] = []
     for stage in (Stage(**table) for table in tomllib.loads((HERE / "stages.toml").read_text())["stage"]):
-        fresh: list[Encoded] = []
-        for example in (each for path in sorted((HERE / "data" / stage.data).glob("*.txt")) for each in read(path)):
-            is_held_back = crc32(example.text.encode()) % HELD_BACK_ONE_IN == 0
-            (held_back if is_held_back else fresh).append(encode(example, tokenizer))
+        paths = sorted((HERE / "data" / stage.data).glob("*.txt"))
+        fresh = [encode(example, tokenizer) for path in paths for example in read(path)]
         checkpoint = BUILD / f"{stage.data}.safetensors"
         if checkpoint.exists():
             network.load_state_dict(load_file(checkpoint))
         else:
             chance = random.Random(stage.data)
-            mixed = fresh * stage.passes + chance.sample(seen, stage.replayed)
-            train(network, chance.sample(mixed, len(mixed)), stage)
+            mixed = fresh + chance.sample(seen, stage.replayed)
+            with ThreadPoolExecutor(THREADS, initializer=torch.set_flush_denormal, initargs=[True]) as pool:
+                train(network, chance.sample(mixed, len(mixed)), stage, pool)
             save_file(network.state_dict(), checkpoint)
-            save_file(network.adapter(), target)
-            report(network, held_back)
         seen += fresh
     save_file(network.adapter(), target)
 

@@ -10,7 +10,7 @@ from pipeline.entailment.model import Inference
 from pipeline.extraction.pieces import ending
 from pipeline.extraction.prompting import read_prompt
 from pipeline.extraction.quotes import without_pasted
-from pipeline.extraction.window import Extraction, WindowText
+from pipeline.extraction.window import Extraction, WindowText, is_short_answer
 from storage.rows import Rejection, SourcedClaim, Turn
 
 Judge = Callable[[Sequence[tuple[str, str]]], list[Inference]]
@@ -59,7 +59,7 @@ def _premise(sourced: SourcedClaim, turn: Turn, window: WindowText) -> str:
     text = " ".join(without_pasted(turn.text).split())
     if len(text) > PREMISE_CHARACTERS:
         text = sourced.quote or text
-    question = window.question_for(turn) if len(text.split()) <= 14 else None
+    question = window.question_for(turn) if is_short_answer(turn) else None
     return f'Asked "{ending(question.text)}", I answered: {text}' if question else text
 
 

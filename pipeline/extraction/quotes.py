@@ -5,6 +5,8 @@ import re
 _APOSTROPHES = "'‘’‚ʼ"
 _QUOTE_MARKS = '"“”„'
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>>>.*|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
+# Five words or more between quotation marks are somebody's speech. Fewer are usually a title or a nickname.
+_SPEECH = re.compile(r'(?<![\w"])["“„«] ?(?:[^\s"“”«»]{1,60} +){4,200}[^\s"“”«»]{1,60} ?["”“»]')
 _INLINE_CODE = re.compile(r"``[^\n]+?``|`[^`\n]+`")
 
 
@@ -17,8 +19,8 @@ def find_quote(quote: str, text: str) -> list[re.Match[str]]:
 
 
 def without_pasted(text: str) -> str:
-    """Blank out block quotes and code blocks. Offsets stay as they were."""
-    return _PASTED.sub(_blank, text)
+    """Blank out block quotes, code blocks and quoted speech. Offsets stay as they were."""
+    return _SPEECH.sub(_blank, _PASTED.sub(_blank, text))
 
 
 def own_words(text: str) -> str:

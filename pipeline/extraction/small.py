@@ -5,125 +5,54 @@ Shown a whole window, a model this small cites the wrong turns; asked for quotes
 
 import math
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
 from conflict.catalogue import Catalogue
 from conflict.decay import MIN_CONFIDENCE
-from pipeline.extraction.gate import is_chatter, is_chatter_text
-from pipeline.extraction.labels import NOTHING, Label, request
-from pipeline.extraction.pieces import ending, pieces, sentences
-from pipeline.extraction.prompting import Call, Record, ask
+from pipeline.extraction.labels import Label, request
+from pipeline.extraction.pieces import sentences
+from pipeline.extraction.prompting import Call, Record
 from pipeline.extraction.proposal import SPEAKER, Proposal
-from pipeline.extraction.quotes import without_pasted
-from pipeline.extraction.referents import earlier_turn_meant, turns_mentioning
-from pipeline.extraction.window import WindowText, is_evidence
-from pipeline.extraction.words import content_words, holds_value
-from pipeline.llm import BadReply, Llm, Reply
+from pipeline.extraction.readings import GRAMMAR, Reading, first_calls, read_turn
+from pipeline.extraction.referents import turns_mentioning
+from pipeline.extraction.window import WindowText
+from pipeline.extraction.words import holds_value, names_the_same
+from pipeline.llm import Llm
 from storage.rows import Turn
 
-SHORT_ANSWER_WORDS = 14
-MAX_REPLY_TOKENS = 2500
 REFERENTS_READ = 2
 # Below this probability a line is held for review. An ending needs less, since it must also match a fact.
-SURE_PROBABILITY = {None: 0.5, "past": 0.5, "fix": 0.3, "end": 0.3}
+SURE_PROBABILITY = {None: 0.4, "past": 0.4, "fix": 0.3, "end": 0.2}
 
-# Every repetition is bounded, so a model that loops still ends its reply.
-GRAMMAR = r"""
-root ::= "none" | line ("\n" line){0,5}
-line ::= (("end" | "fix" | "past") " ")? ("@" [^\n:|<]{1,30} " ")? [a-z] [a-z0-9_]{1,29} ":" value time? wrong?
-value ::= [^\n|<]{0,80}
-time ::= "|" [^\n|<]{1,30}
-wrong ::= "<" [^\n|<]{1,40}
-"""
 _AHEAD = re.compile(r"(from|starting|as of|next|tomorrow|in \D)", re.IGNORECASE)
 _UNTIL = ("until", "till", "til ", "through")
-
-
-@dataclass(frozen=True)
-class _Reading:
-    label: Label
-    probability: float
-    piece: str
 
 
 class SmallProfile:
     prompt_text = GRAMMAR + request("text", question="question", earlier="earlier")
 
     def calls(self, window: WindowText, catalogue: Catalogue) -> list[Call]:
-        return [call for turn in window.turns for _, call in _calls_for(turn, window)]
+        return [call for turn in window.turns for _, call in first_calls(turn, window)]
 
     def propose(self, llm: Llm, window: WindowText, catalogue: Catalogue, record: Record) -> list[Proposal]:
-        def read(turn: Turn) -> list[_Reading]:
-            answers = ((piece, ask(llm, call, _parse, record)) for piece, call in _calls_for(turn, window))
-            return [_Reading(label, chance, piece) for piece, lines in answers for label, chance in lines]
+        @cache
+        def read(turn: Turn) -> list[Reading]:
+            return read_turn(llm, turn, window, record)
 
         proposals = []
         for number, turn in enumerate(window.turns, len(window.context) + 1):
             for reading in read(turn):
-                label = reading.label
-                quote = next((each for each in sentences(reading.piece) if holds_value(each, label.value)), None)
+                label, parts = reading.label, sentences(reading.text)
+                quote = next((each for each in parts if holds_value(each, label.value)), parts[0])
                 if label.mark and not label.about:
                     label = _in_earlier_words(label, turn, window, read)
-                proposals.append(_proposal(label, number, quote or sentences(reading.piece)[0], reading.probability))
+                proposals.append(_proposal(label, number, quote, reading.probability))
         return proposals
 
 
-def _calls_for(turn: Turn, window: WindowText) -> Iterator[tuple[str, Call]]:
-    in_window = turn in window.shown
-    if not is_evidence(turn) or (in_window and is_chatter(turn, window)):
-        return
-    # Checks would refuse whatever came from pasted text, so the model is spared reading it.
-    text = without_pasted(turn.text)
-    earlier = earlier_turn_meant(turn, window) if in_window else None
-    is_short = in_window and len(text.split()) <= SHORT_ANSWER_WORDS
-    question = window.question_for(turn) if is_short else None
-    if question and earlier:
-        # It was trained on one or the other: the later is what the turn reacts to.
-        question, earlier = (question, None) if question.ts >= earlier.ts else (None, earlier)
-    context = question or earlier
-    for piece in pieces(text):
-        if context or not is_chatter_text(piece):
-            content = request(
-                piece,
-                question=question and ending(without_pasted(question.text)),
-                earlier=earlier and ending(without_pasted(earlier.text)),
-            )
-            shown = (context, turn) if context else (turn,)
-            messages = [{"role": "user", "content": content}]
-            yield (
-                piece,
-                Call(messages=messages, shown=shown, max_tokens=MAX_REPLY_TOKENS, grammar=GRAMMAR, logprobs=True),
-            )
-
-
-def _parse(reply: Reply) -> list[tuple[Label, float]]:
-    if reply.answer == NOTHING:
-        return []
-    labels = [Label.parse(line) for line in reply.answer.split("\n")]
-    if None in labels:
-        raise BadReply("the reply is not in `key: value` lines")
-    chances = _line_probabilities(reply)
-    # A server that gives no probabilities leaves the doubting to the checks.
-    return list(zip(filter(None, labels), chances if len(chances) == len(labels) else [0.8] * len(labels), strict=True))
-
-
-def _line_probabilities(reply: Reply) -> list[float]:
-    """Of each line up to its value's first token. Where the value ends is a matter of taste, not of truth."""
-    totals: list[float] = []
-    line, counting = None, True
-    for token, logprob in reply.tokens:
-        if line is None or "\n" in token:
-            totals.append(0.0)
-            line, counting = "", True
-        if counting:
-            totals[-1] += logprob
-            counting = ":" not in line
-        line += token
-    return [math.exp(total) for total in totals]
-
-
-def _in_earlier_words(label: Label, turn: Turn, window: WindowText, read: Callable[[Turn], list[_Reading]]) -> Label:
+def _in_earlier_words(label: Label, turn: Turn, window: WindowText, read: Callable[[Turn], list[Reading]]) -> Label:
     """Give an ending or a correction the key and spelling that the speaker's earlier turn gave its target.
 
     That turn is read again rather than looked up, so the result does not depend on which window was done first.
@@ -131,19 +60,15 @@ def _in_earlier_words(label: Label, turn: Turn, window: WindowText, read: Callab
     named = label.wrong if label.mark == "fix" else label.value
     for earlier in turns_mentioning(named, turn, window, REFERENTS_READ) if named else ():
         stated = [each.label for each in read(earlier) if each.label.mark in (None, "fix") and not each.label.about]
-        fitting = [each for each in stated if _refers_to(named or "", each.value)]
+        fitting = [each for each in stated if names_the_same(named or "", each.value)]
         if same_key := [each for each in fitting if each.key == label.key]:
             fitting = same_key
         if len(fitting) == 1:
             (meant,) = fitting
-            spelled = {"wrong": meant.value} if label.mark == "fix" else {"value": meant.value}
-            return replace(label, key=meant.key, **spelled)
+            if label.mark == "fix":
+                return replace(label, key=meant.key, wrong=meant.value)
+            return replace(label, key=meant.key, value=meant.value)
     return label
-
-
-def _refers_to(reference: str, value: str) -> bool:
-    short, long = sorted((content_words(reference), content_words(value)), key=len)
-    return bool(short) and short <= long
 
 
 def _proposal(label: Label, number: int, quote: str, probability: float) -> Proposal:

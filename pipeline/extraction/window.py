@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from pipeline.extraction.quotes import without_pasted
 from storage.rows import Rejection, SourcedClaim, Turn
 
+SHORT_ANSWER_BYTES = 60
 QUESTION_REACH_TURNS = 5
 QUESTION_REACH = timedelta(hours=3)
 
 _UNMARKED_QUESTION = re.compile(
     r"(?:^|[.,!:] )(?:@?\w+ ){0,2}?(?:what|what'?s|which|where|where'?s|who|who'?s|how (?:do|did|many|long|about)"
-    r"|when(?:'?s| is| do| are)|any(?:one|body)|any \w+|(?:do|did|are|have|r) (?:you|u|y'?all))\b",
+    r"|when(?:'?s| is| do| are)|any(?:one|body)|any \w+|(?:do|did|are|have|r) (?:you|u|y'?all)) \w",
     re.IGNORECASE,
 )
 
@@ -74,6 +76,11 @@ class Extraction:
 
 def is_evidence(turn: Turn) -> bool:
     return turn.role == "user" and bool(turn.text.strip())
+
+
+def is_short_answer(turn: Turn) -> bool:
+    """Short enough that it may need the question before it."""
+    return len(without_pasted(turn.text).strip().encode()) <= SHORT_ANSWER_BYTES
 
 
 def is_question(turn: Turn) -> bool:

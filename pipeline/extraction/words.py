@@ -28,6 +28,12 @@ def content_words(text: str) -> set[str]:
     return {word.removesuffix("s") for word in words(text) if word not in _COMMON}
 
 
+def names_the_same(one: str, other: str) -> bool:
+    """As "kayak" and "my sea kayak" do, from one speaker."""
+    short, long = sorted((content_words(one), content_words(other)), key=len)
+    return bool(short) and short <= long
+
+
 def holds_value(text: str, value: str) -> bool:
     wanted, found = words(value), set(words(text))
     if not wanted:

@@ -107,3 +107,16 @@ def test_a_long_turn_is_read_whole_in_pieces(server, llm, text):
     sent = [trace.prompt[-1]["content"].strip('"') for trace in extract(llm, window(turn(text)))[1]]
     assert max(map(len, sent)) <= PIECE_CHARACTERS
     assert "".join(sent).replace(" ", "") == text.replace(" ", "")
+
+
+def test_sentences_are_read_again_alone_only_where_the_whole_turn_gave_a_fact(server, llm):
+    alone = {"I keep a gecko as well.": "pet: gecko", "I live on the moon.": "home: moon"}
+    answering(server, alone | {"Ghent is home now. I keep a gecko as well.": "home: Ghent"})
+    turns = turn("Ghent is home now. I keep a gecko as well."), turn("I live on the moon. Just kidding.", "2")
+    assert [each.claim.value for each in extract(llm, window(*turns))[0].claims] == ["Ghent", "gecko"]
+
+
+def test_quoted_speech_is_not_read_but_a_quoted_title_is(server, llm):
+    server.always(completion("none"))
+    _, [trace] = extract(llm, window(turn('Ben wrote "I am moving to Oslo soon" in "The Long Way" chat')))
+    assert trace.prompt[-1]["content"] == '"Ben wrote in "The Long Way" chat"'
