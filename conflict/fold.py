@@ -1,19 +1,17 @@
 """The fold: a slot's claims, in the order they were said, become fact versions and decisions."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
 
 from conflict import decisions
+from conflict.book import Book
 from conflict.claims import Authority, Claim, Op
 from conflict.decay import Strength
 from conflict.decisions import Decision, Outcome, Rule
 from conflict.facts import Fact, Standing
 from conflict.rules import SlotRules
 from conflict.state import NeedsReplay, SlotState, Track, Version
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,7 @@ class _Fold:
         self.state = state
         self.rules = rules
         self.resumed = state.last is not None
-        self.never_true: list[Version] = []
-        self.decisions: dict[str, Decision] = {}
+        self.book = Book(state, rules)
 
     def run(self, claims: Iterable[Claim]) -> Folded:
         for claim in sorted({claim.id: claim for claim in claims}.values(), key=lambda claim: claim.order):
@@ -50,11 +47,11 @@ class _Fold:
                 raise NeedsReplay
             self._step(claim)
             self.state.last = claim.order
-        versions = [*self.never_true, *(each for track in self.state.tracks.values() for each in track.versions())]
+        versions = [*self.book.never_true, *(each for track in self.state.tracks.values() for each in track.versions())]
         return Folded(
-            facts={fact.id: fact for fact in self._facts()},
+            facts={fact.id: fact for fact in self.book.facts()},
             evidence={claim: id_ for version in versions for id_ in [version.id] for claim in version.evidence},
-            decisions=self.decisions,
+            decisions=self.book.decisions,
             state=self.state.trimmed(),
         )
 
@@ -73,8 +70,8 @@ class _Fold:
         if claim.op is Op.RETRACT:
             self._retract(new)
             return
-        track = self._track(claim.value)
-        self._answer_reviews(track, new)
+        track = self.book.track_for(claim.value)
+        self.book.answer_reviews(track, new)
         if claim.op is Op.CORRECT:
             self._correct(track, new)
         else:
@@ -92,30 +89,30 @@ class _Fold:
 
     def _contest(self, track: Track, new: Version, overlapping: Sequence[Version], until: datetime) -> None:
         """`new` vouches for the span from its start to `until`."""
-        rivals = [version for version in overlapping if not self._agrees(version, new)]
-        agreeing = [version for version in overlapping if self._agrees(version, new)]
-        waiting = self._filed(track.waiting, new.key, new.first.value)
+        rivals = [version for version in overlapping if not self.book.agrees(version, new)]
+        agreeing = [version for version in overlapping if self.book.agrees(version, new)]
+        waiting = self.book.filed(track.waiting, new.key, new.first.value)
         challenger = new.strength.reinforced_by(waiting.strength) if waiting else new.strength
 
         if obstacle := self.rules.obstacle(challenger, rivals):
             rule, holder = obstacle
             if agreeing and not rivals and rule.outcome is Outcome.HELD:
-                self._absorb(agreeing[-1], new)
+                self.book.absorb(agreeing[-1], new)
             else:
                 self._set_aside(track, new, rule, holder.strength if holder else None)
             return
-        denial = self._filed(track.denials, new.key, new.first.value)
+        denial = self.book.filed(track.denials, new.key, new.first.value)
         if denial and not agreeing and not self.rules.prevails(challenger, denial):
             self._set_aside(track, new, decisions.DENIED_EARLIER, denial)
             return
 
         for rival in rivals:
-            self._log(track, self.rules.superseding(new, rival), challenger, rival.strength)
+            self.book.log(track, self.rules.superseding(new, rival), challenger, rival.strength)
             if rival.start >= new.start:
-                self._strike(track, rival, new)
+                self.book.strike(track, rival, new)
         self._dispute_announced(track, new, until)
         if waiting:
-            self._close_reviews(track, waiting.reviews)
+            self.book.close_reviews(track, waiting.reviews)
         self._draw(track, new, until, waiting)
 
     def _dispute_announced(self, track: Track, new: Version, until: datetime) -> None:
@@ -123,7 +120,7 @@ class _Fold:
         for later in track.timeline[track.position(max(until, new.first.said_at)) :]:
             if new.declared_end is not None and new.declared_end <= later.start:
                 return
-            if self._agrees(later, new) or self.rules.prevails(later.strength, new.strength):
+            if self.book.agrees(later, new) or self.rules.prevails(later.strength, new.strength):
                 return
             if self.resumed:
                 raise NeedsReplay  # It may merge with a waiting version.
@@ -132,7 +129,7 @@ class _Fold:
 
     def _draw(self, track: Track, new: Version, until: datetime, waiting: Version | None) -> None:
         """Put a version on the timeline, as one with the versions of the same value that it touches."""
-        kin = [version for version in track.overlapping(new.start, until) if self._agrees(version, new)]
+        kin = [version for version in track.overlapping(new.start, until) if self.book.agrees(version, new)]
         following = track.timeline[track.position(until) :][:1]
         if kin:
             stated = kin[-1].declared_end
@@ -141,7 +138,7 @@ class _Fold:
                 still_ends = stated is not None and stated > until
                 new.declared_end, new.ended_by = (stated, kin[-1].ended_by) if still_ends else (None, None)
         for successor in following:
-            if self._agrees(successor, new) and (new.declared_end is None or new.declared_end >= successor.start):
+            if self.book.agrees(successor, new) and (new.declared_end is None or new.declared_end >= successor.start):
                 kin.append(successor)
                 new.declared_end, new.ended_by = successor.declared_end, successor.ended_by
 
@@ -156,26 +153,26 @@ class _Fold:
             track.remove(part)
         drawn, *others = sorted((new, *parts), key=lambda version: version.first.order)
         for other in others:
-            self._absorb(drawn, other)
+            self.book.absorb(drawn, other)
         drawn.standing, drawn.start, drawn.declared_end, drawn.ended_by = Standing.TIMELINE, start, end, ended_by
         track.timeline.insert(index, drawn)
 
     def _set_aside(self, track: Track, new: Version, rule: Rule, holder: Strength | None) -> None:
         if rule.outcome is Outcome.REJECTED:
             new.standing = Standing.CORRECTED
-            self.never_true.append(new)
-            self._log(track, rule, new.strength, holder)
+            self.book.never_true.append(new)
+            self.book.log(track, rule, new.strength, holder)
             return
-        waiting = self._filed(track.waiting, new.key, new.first.value)
+        waiting = self.book.filed(track.waiting, new.key, new.first.value)
         challenger = new.strength.reinforced_by(waiting.strength) if waiting else new.strength
         standing = Standing(rule.outcome.value)
         # Saying it again is more evidence for the entry that is already open, not another entry.
         repeated = waiting and waiting.standing is standing and waiting.reviews
-        review = () if repeated else (self._log(track, rule, challenger, holder),)
+        review = () if repeated else (self.book.log(track, rule, challenger, holder),)
         if waiting:
-            self._absorb(waiting, new)
+            self.book.absorb(waiting, new)
         else:
-            waiting = track.waiting[self._label(new)] = new
+            waiting = track.waiting[self.book.label(new)] = new
         waiting.standing, waiting.reviews = standing, waiting.reviews + review
 
     # History
@@ -187,14 +184,14 @@ class _Fold:
         running = track.overlapping(claim.said_at, claim.said_at)
         dated = track.overlapping(new.start, new.declared_end) if claim.valid_from else []
         # A dated spell that is over before today's began is another spell: "Leeds, 2010 to 2012" said in Leeds.
-        same = [version for version in (dated if claim.valid_from else running) if self._agrees(version, new)]
+        same = [version for version in (dated if claim.valid_from else running) if self.book.agrees(version, new)]
         if same and same[-1] in running:
             if self._end(track, same[-1], new, new.declared_end, decisions.TOLD_AS_HISTORY):
-                self._absorb(same[-1], new)
-        elif known := (same[-1] if same else None if claim.valid_from else self._find(track, new.key, claim.value)):
+                self.book.absorb(same[-1], new)
+        elif known := (same[-1] if same else None if claim.valid_from else self.book.find(track, new.key, claim.value)):
             if known.standing in (Standing.HELD, Standing.DISPUTED) and not self.rules.reason_to_hold(new.strength):
                 self._end(track, known, new, new.declared_end, decisions.TOLD_AS_HISTORY)
-            self._absorb(known, new)
+            self.book.absorb(known, new)
         elif obstacle := self.rules.obstacle(new.strength, []):
             self._set_aside(track, new, obstacle[0], None)
         else:
@@ -206,11 +203,11 @@ class _Fold:
             track.insert(new)
             return
         new.standing = Standing.HISTORY
-        label = self._label(new)
+        label = self.book.label(new)
         if new.first.valid_from and label in track.history:
             label = f"{label} {new.first.valid_from} {new.declared_end}"
         if label in track.history:
-            self._absorb(track.history[label], new)
+            self.book.absorb(track.history[label], new)
         else:
             track.history[label] = new
 
@@ -220,27 +217,27 @@ class _Fold:
         claim = new.first
         found = self._correction_target(new)
         if found is None:
-            self._log(track, decisions.NOTHING_TO_CORRECT, new.strength, None)
+            self.book.log(track, decisions.NOTHING_TO_CORRECT, new.strength, None)
             self._assert(track, new)
             return
         old_track, old = found
-        if self._agrees(old, new) and claim.valid_from in (None, old.start):
+        if self.book.agrees(old, new) and claim.valid_from in (None, old.start):
             self._assert(track, new)
             return
         if obstacle := self._obstacle_to_ending(old, new):
             self._set_aside(track, new, obstacle, old.strength)
             return
 
-        self._log(track, decisions.CORRECTION, new.strength, old.strength)
-        self._close_reviews(old_track, old.reviews)
-        old_track.denials[self._label(old)] = new.strength
+        self.book.log(track, decisions.CORRECTION, new.strength, old.strength)
+        self.book.close_reviews(old_track, old.reviews)
+        old_track.denials[self.book.label(old)] = new.strength
         # Someone else's rumour supplies no date, and no start can follow the end that the correction gives.
         is_rumour = old.standing in (Standing.HELD, Standing.DISPUTED) and old.first.speaker != claim.speaker
         if not (claim.valid_from or claim.is_history or is_rumour or (claim.valid_to and claim.valid_to <= old.start)):
             new.start = old.start
         if old.standing is not Standing.TIMELINE or claim.is_history:
             was_history = old.standing is Standing.HISTORY
-            self._strike(old_track, old, new)
+            self.book.strike(old_track, old, new)
             if was_history and claim.valid_to is None and claim.valid_from is None:
                 new.declared_end = old.declared_end
                 self._shelve(track, new, [])
@@ -254,7 +251,7 @@ class _Fold:
             new.declared_end, new.ended_by = old.declared_end, old.ended_by
         # Looked up while the old version still stands: what it had already displaced is not contested again.
         overlapping = [version for version in track.overlapping(new.start, until) if version is not old]
-        self._strike(old_track, old, new)
+        self.book.strike(old_track, old, new)
         self._contest(track, new, overlapping, until)
 
     def _correction_target(self, new: Version) -> tuple[Track, Version] | None:
@@ -264,8 +261,8 @@ class _Fold:
         else:
             wanted = [self.state.latest[claim.speaker]] if claim.speaker in self.state.latest else []
         for key, value in wanted:
-            track = self._track(value)
-            if version := self._find(track, key, value):
+            track = self.book.track_for(value)
+            if version := self.book.find(track, key, value):
                 return track, version
         return None
 
@@ -273,40 +270,34 @@ class _Fold:
 
     def _retract(self, new: Version) -> None:
         claim = new.first
-        track = self._track(claim.value)
-        self._answer_reviews(track, new)
+        track = self.book.track_for(claim.value)
+        self.book.answer_reviews(track, new)
         if claim.value:
-            old = self._find(track, new.key, claim.value)
+            old = self.book.find(track, new.key, claim.value)
         else:
             old = next((each for each in track.overlapping(claim.said_at, claim.said_at) if each.key == new.key), None)
         at = claim.valid_to or claim.valid_from or claim.said_at
         if old is None:
-            self._log(track, decisions.NOTHING_TO_RETRACT, new.strength, None)
+            self.book.log(track, decisions.NOTHING_TO_RETRACT, new.strength, None)
             if claim.value and new.strength.sure and new.strength.authority > Authority.HEARSAY:
-                track.denials[self._label(new)] = new.strength
-        elif not self._over_by(track, old, at if at > old.start else claim.said_at):
+                track.denials[self.book.label(new)] = new.strength
+        elif not self.book.over_by(track, old, at if at > old.start else claim.said_at):
             self._end(track, old, new, at, decisions.RETRACTION)
-
-    def _over_by(self, track: Track, version: Version, moment: datetime) -> bool:
-        if version.standing is not Standing.TIMELINE:
-            return version.standing is Standing.HISTORY
-        end = track.end(track.index(version))
-        return end is not None and end <= moment
 
     def _end(self, track: Track, old: Version, ending: Version, at: datetime, rule: Rule) -> bool:
         if obstacle := self._obstacle_to_ending(old, ending):
-            self._log(track, obstacle, ending.strength, old.strength)
+            self.book.log(track, obstacle, ending.strength, old.strength)
             return False
         said_at = ending.first.said_at
-        self._log(track, rule, ending.strength, old.strength)
-        self._close_reviews(track, old.reviews)
-        track.denials[self._label(old)] = ending.strength
+        self.book.log(track, rule, ending.strength, old.strength)
+        self.book.close_reviews(track, old.reviews)
+        track.denials[self.book.label(old)] = ending.strength
         if old.standing is not Standing.TIMELINE and rule is decisions.TOLD_AS_HISTORY:
             track.remove(old)
             old.standing, old.declared_end = Standing.HISTORY, at
-            track.history[self._label(old)] = old
+            track.history[self.book.label(old)] = old
         elif old.standing is not Standing.TIMELINE or max(at, said_at) <= old.start > said_at:
-            self._strike(track, old, ending)
+            self.book.strike(track, old, ending)
         else:
             old.declared_end, old.ended_by = at if at > old.start else said_at, ending.first.id
         return True
@@ -317,100 +308,3 @@ class _Fold:
             return None
         obstacle = self.rules.obstacle(new.strength, [old])
         return obstacle[0] if obstacle else None
-
-    # Shared steps
-
-    def _track(self, value: str) -> Track:
-        names = [""] if self.rules.one_valued else self.rules.sameness.forms(value)
-        name = next((name for name in names if name in self.state.tracks), names[0])
-        return self.state.tracks.setdefault(name, Track())
-
-    def _find(self, track: Track, key: str, value: str) -> Version | None:
-        """The latest version of a value, or failing that its waiting or undated one."""
-        for index in reversed(range(len(track.timeline))):
-            if track.trimmed and index == 0:
-                raise NeedsReplay
-            if self.rules.is_value(track.timeline[index], key, value):
-                waiting = self._filed(track.waiting, key, value)
-                ended = waiting is not None and self._over_by(track, track.timeline[index], waiting.start)
-                return waiting if ended else track.timeline[index]
-        return self._filed(track.waiting, key, value) or self._filed(track.history, key, value)
-
-    def _filed(self, shelf: Mapping[str, T], key: str, value: str) -> T | None:
-        return next((shelf[label] for label in self.rules.labels(key, value) if label in shelf), None)
-
-    def _label(self, version: Version) -> str:
-        return next(self.rules.labels(version.key, version.first.value))
-
-    def _agrees(self, version: Version, new: Version) -> bool:
-        return self.rules.is_value(version, new.key, new.first.value)
-
-    def _absorb(self, version: Version, other: Version) -> None:
-        version.strength = version.strength.merged(other.strength)
-        version.pinned |= other.pinned
-        version.evidence += other.evidence
-
-    def _strike(self, track: Track, version: Version, by: Version) -> None:
-        """It was never true: off the timeline, still on record."""
-        track.remove(version)
-        version.standing, version.ended_by = Standing.CORRECTED, by.first.id
-        self.never_true.append(version)
-
-    def _log(self, track: Track, rule: Rule, challenger: Strength, holder: Strength | None) -> str:
-        catalogue = self.rules.catalogue
-        against = (holder or challenger).word.key
-        decision = decisions.decide(
-            rule,
-            challenger,
-            holder,
-            key=catalogue.canonical(challenger.word.key),
-            holder_key=catalogue.canonical(against),
-            half_life_days=catalogue.spec(against).half_life_days,
-        )
-        self.decisions[decision.id] = decision
-        if decision.open:
-            track.open_decisions.append(decision)
-        return decision.id
-
-    def _answer_reviews(self, track: Track, new: Version) -> None:
-        """The person's own later word answers whatever was waiting for review."""
-        if new.strength.sure and new.strength.authority > Authority.HEARSAY:
-            self._close_reviews(track, {decision.id for decision in track.open_decisions})
-
-    def _close_reviews(self, track: Track, ids: Collection[str]) -> None:
-        if not ids:
-            return
-        self.decisions |= {each.id: replace(each, open=False) for each in track.open_decisions if each.id in ids}
-        track.open_decisions = [each for each in track.open_decisions if each.id not in ids]
-        for waiting in track.waiting.values():
-            waiting.reviews = tuple(each for each in waiting.reviews if each not in ids)
-
-    def _facts(self) -> Iterator[Fact]:
-        for version in self.never_true:
-            yield self._fact(version, version.declared_end, version.ended_by)
-        for track in self.state.tracks.values():
-            for index, version in enumerate(track.timeline):
-                end = track.end(index)
-                ended_by = version.ended_by if end == version.declared_end else track.timeline[index + 1].first.id
-                yield self._fact(version, end, ended_by)
-            for version in (*track.waiting.values(), *track.history.values()):
-                yield self._fact(version, version.declared_end, version.ended_by)
-
-    def _fact(self, version: Version, valid_to: datetime | None, ended_by: str | None) -> Fact:
-        over_before_said = valid_to is not None and valid_to <= version.start
-        start_unknown = over_before_said and version.standing is not Standing.TIMELINE
-        return Fact(
-            id=version.id,
-            key=version.key,
-            value=version.first.value,
-            standing=version.standing,
-            valid_from=None if start_unknown else version.start,
-            valid_to=valid_to,
-            one_valued=self.rules.one_valued,
-            authority=version.strength.authority.value,
-            strength=version.strength.undecayed,
-            confirmed_at=version.strength.word.said_at,
-            half_life_days=self.rules.spec(version.key).half_life_days,
-            first_claim=version.first.id,
-            ended_by=ended_by,
-        )
