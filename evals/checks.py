@@ -66,8 +66,11 @@ SWITCHES: Mapping[str, Callable[[], AbstractContextManager[object]]] = {
     "no entailment": _replaced(extractor__check_agreement=lambda extraction, *_: extraction),
     "no value check": _replaced(checks___check_value=lambda *_: None),
     "no pasted-text check": _replaced(readings__without_pasted=str, checks__without_pasted=str, checks__own_words=str),
-    "no earlier turns": _replaced(readings__earlier_turn_meant=lambda *_: None, small__turns_mentioning=lambda *_: []),
-    "no second look": _replaced(readings___worth_a_second_look=lambda *_: []),
+    "no earlier turns": _replaced(
+        readings__earlier_turn_meant=lambda *_: None, endings__turns_mentioning=lambda *_: []
+    ),
+    "no second look": _replaced(readings___worth_a_second_look=lambda *_: [], readings___as_an_arrival=_never),
+    "no implied endings": _replaced(small__implied_endings=lambda *_: []),
     "no verdicts": lambda: patch(f"{__name__}.judge_nominated", _never),
     "no gate": _replaced(readings__is_chatter=_never, readings__is_chatter_text=_never, extractor__is_chatter=_never),
 }

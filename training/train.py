@@ -5,9 +5,11 @@ import os
 import random
 import time
 import tomllib
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import snapshot_download
@@ -46,11 +48,9 @@ class Encoded:
         return len(self.prompt) + len(self.reply)
 
 
-def encode(example: Example, tokenizer: Tokenizer) -> Encoded:
+def encode(example: Example, tokenize: Callable[[str], list[int]]) -> Encoded:
     reply = "\n".join(map(str, example.labels)) or NOTHING
-    return Encoded(
-        tokenizer.encode(PROMPT_START + example.prompt + PROMPT_END).ids, tokenizer.encode(reply + REPLY_END).ids
-    )
+    return Encoded(tokenize(PROMPT_START + example.prompt + PROMPT_END), tokenize(reply + REPLY_END))
 
 
 def measure(network: Network, batch: list[Encoded]) -> tuple[Tensor, int]:
@@ -108,20 +108,21 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     folder = Path(snapshot_download(BASE_MODEL, allow_patterns=["config.json", "tokenizer.json", "model.safetensors"]))
-    network, tokenizer = Network(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
+    network = Network(folder)
+    tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
     BUILD.mkdir(parents=True, exist_ok=True)
 
     seen: list[Encoded] = []
     for stage in (Stage(**table) for table in tomllib.loads((HERE / "stages.toml").read_text())["stage"]):
         paths = sorted((HERE / "data" / stage.data).glob("*.txt"))
-        fresh = [encode(example, tokenizer) for path in paths for example in read(path)]
+        fresh = [encode(example, lambda text: tokenizer.encode(text).ids) for path in paths for example in read(path)]
         checkpoint = BUILD / f"{stage.data}.safetensors"
         if checkpoint.exists():
             network.load_state_dict(load_file(checkpoint))
         else:
             chance = random.Random(stage.data)
             mixed = fresh + chance.sample(seen, stage.replayed)
-            with ThreadPoolExecutor(THREADS, initializer=torch.set_flush_denormal, initargs=[True]) as pool:
+            with ThreadPoolExecutor(THREADS, initializer=torch.set_flush_denormal, initargs=(True,)) as pool:
                 train(network, chance.sample(mixed, len(mixed)), stage, pool)
             save_file(network.state_dict(), checkpoint)
         seen += fresh

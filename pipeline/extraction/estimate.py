@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from conflict.catalogue import Catalogue
 from pipeline.breaks import BYTES_PER_TOKEN
-from pipeline.extraction.extractor import PROFILES, ProfileName
+from pipeline.extraction.extractor import ProfileName, profile_named
 from pipeline.extraction.gate import is_chatter
 from pipeline.extraction.window import WindowText, is_evidence
 
@@ -19,7 +19,7 @@ class Estimate:
 
 
 def estimate(profile: ProfileName, window: WindowText, catalogue: Catalogue) -> Estimate:
-    calls = PROFILES[profile]().calls(window, catalogue)
+    calls = profile_named(profile).calls(window, catalogue)
     sizes = [len(message["content"].encode()) for call in calls for message in call.messages]
     gated = sum(is_evidence(turn) and is_chatter(turn, window) for turn in window.turns)
     return Estimate(len(calls), sum(sizes) // BYTES_PER_TOKEN + TEMPLATE_TOKENS_PER_MESSAGE * len(sizes), gated)

@@ -1,6 +1,5 @@
 """From a window's text to checked claims."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
@@ -8,12 +7,13 @@ from typing import Literal
 from conflict.catalogue import Catalogue
 from conflict.claims import content_id
 from pipeline.entailment.model import EntailmentUnavailable
-from pipeline.extraction.agreement import Judge, check_agreement
+from pipeline.extraction.agreement import check_agreement
 from pipeline.extraction.checks import check_proposals
 from pipeline.extraction.gate import is_chatter
 from pipeline.extraction.hosted import HostedProfile
 from pipeline.extraction.prompting import Profile, Record
 from pipeline.extraction.small import SmallProfile
+from pipeline.extraction.statements import Judge
 from pipeline.extraction.window import Extraction, WindowText, is_evidence
 from pipeline.llm import BadReply, Llm, ProviderDown
 from storage.catalogue import with_additions
@@ -22,14 +22,17 @@ from storage.rows import Rejection, Turn
 SCHEMA_VERSION = 1
 
 ProfileName = Literal["hosted", "small"]
-PROFILES: dict[ProfileName, Callable[[], Profile]] = {"hosted": HostedProfile, "small": SmallProfile}
+
+
+def profile_named(name: ProfileName, judge: Judge | None = None) -> Profile:
+    return HostedProfile() if name == "hosted" else SmallProfile(judge)
 
 
 class Extractor:
     def __init__(self, llm: Llm, profile: ProfileName, judge: Judge | None = None) -> None:
         """Without a judge of entailment, claims are stored as unchecked."""
         self._llm = llm
-        self._profile = PROFILES[profile]()
+        self._profile = profile_named(profile, judge)
         self._judge = judge
         self.name = f"{llm.endpoint.model}/{profile}/{content_id(self._profile.prompt_text)[:8]}"
 

@@ -1,25 +1,23 @@
 """Have the small model read one turn, and take its lines with the probability that it gave each."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
+from pipeline.extraction.answers import Answer
 from pipeline.extraction.gate import is_chatter, is_chatter_text
-from pipeline.extraction.labels import NOTHING, Label, request
+from pipeline.extraction.labels import Label, request
 from pipeline.extraction.pieces import ending, pieces, sentences
-from pipeline.extraction.prompting import Call, Record, ask
+from pipeline.extraction.prompting import Call
 from pipeline.extraction.quotes import without_pasted
 from pipeline.extraction.referents import earlier_turn_meant
 from pipeline.extraction.window import WindowText, is_evidence, is_short_answer
 from pipeline.extraction.words import holds_value, names_the_same
-from pipeline.llm import BadReply, Llm, Reply
 from storage.rows import Turn
 
 MAX_REPLY_TOKENS = 2500
 SETTLED_PROBABILITY = 0.8
+ARRIVAL_PROBABILITY = 0.1
 SHORTEST_SENTENCE_BYTES = 14
-# For a server that gives no probabilities, which leaves the doubting to the checks.
-ASSUMED_PROBABILITY = 0.8
 
 # Every repetition is bounded, so a model that loops still ends its reply.
 GRAMMAR = r"""
@@ -29,6 +27,9 @@ value ::= [^\n|<]{0,80}
 time ::= "|" [^\n|<]{1,30}
 wrong ::= "<" [^\n|<]{1,40}
 """
+GRAMMAR_WITHOUT_MARKS = GRAMMAR.replace('(("end" | "fix" | "past") " ")? ', "")
+
+Ask = Callable[[Call], Answer]
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,30 @@ def first_calls(turn: Turn, window: WindowText) -> Iterator[tuple[str, Call]]:
             yield piece, _call(piece, turn, question, earlier)
 
 
-def read_turn(llm: Llm, turn: Turn, window: WindowText, record: Record) -> list[Reading]:
+def read_turn(turn: Turn, window: WindowText, ask: Ask) -> list[Reading]:
     readings: list[Reading] = []
     for piece, call in first_calls(turn, window):
-        found = [Reading(label, chance, piece) for label, chance in ask(llm, call, _parse, record)]
+        found = [Reading(label, chance, piece) for label, chance in ask(call)]
         for sentence in _worth_a_second_look(piece, found):
-            for label, chance in ask(llm, _call(sentence, turn), _parse, record):
+            for label, chance in ask(_call(sentence, turn)):
                 found = _with_the_likelier(found, Reading(label, chance, sentence))
-        readings += found
+        readings += [_as_an_arrival(each, turn, window, ask) or each for each in found]
     return readings
+
+
+def _as_an_arrival(ended: Reading, turn: Turn, window: WindowText, ask: Ask) -> Reading | None:
+    """In news of a change the model often ends the new value. One that the speaker never named before is suspect."""
+    label = ended.label
+    if label.mark != "end" or not label.value or ended.probability >= SETTLED_PROBABILITY or turn not in window.shown:
+        return None
+    if any(holds_value(earlier.text, label.value) for earlier in window.own_before(turn)):
+        return None
+    call = replace(_call(ended.text, turn), grammar=GRAMMAR_WITHOUT_MARKS)
+    for other, chance in ask(call):
+        if not other.mark and names_the_same(other.value, label.value) and chance >= ARRIVAL_PROBABILITY:
+            # Its probability among the readings that are left.
+            return Reading(other, min(1.0, chance / (1 - ended.probability)), ended.text)
+    return None
 
 
 def _worth_a_second_look(piece: str, found: list[Reading]) -> list[str]:
@@ -101,30 +117,3 @@ def _call(text: str, turn: Turn, question: Turn | None = None, earlier: Turn | N
         grammar=GRAMMAR,
         logprobs=True,
     )
-
-
-def _parse(reply: Reply) -> list[tuple[Label, float]]:
-    if reply.answer == NOTHING:
-        return []
-    labels = [Label.parse(line) for line in reply.answer.split("\n")]
-    if None in labels:
-        raise BadReply("the reply is not in `key: value` lines")
-    chances = _line_probabilities(reply)
-    if len(chances) != len(labels):
-        chances = [ASSUMED_PROBABILITY] * len(labels)
-    return list(zip(filter(None, labels), chances, strict=True))
-
-
-def _line_probabilities(reply: Reply) -> list[float]:
-    """Of each line up to its value's first token. Where the value ends is a matter of taste, not of truth."""
-    totals: list[float] = []
-    line, counting = "", True
-    for token, logprob in reply.tokens:
-        if not totals or "\n" in token:
-            totals.append(0.0)
-            line, counting = "", True
-        if counting:
-            totals[-1] += logprob
-            counting = ":" not in line
-        line += token
-    return [math.exp(total) for total in totals]

@@ -5,26 +5,26 @@ Shown a whole window, a model this small cites the wrong turns; asked for quotes
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import partial
 
 from conflict.catalogue import Catalogue
 from conflict.decay import MIN_CONFIDENCE
+from pipeline.extraction.answers import RecentAnswers
+from pipeline.extraction.endings import implied_endings, in_earlier_words
 from pipeline.extraction.labels import Label, request
 from pipeline.extraction.pieces import sentences
 from pipeline.extraction.prompting import Call, Record
 from pipeline.extraction.proposal import SPEAKER, Proposal
 from pipeline.extraction.readings import GRAMMAR, Reading, first_calls, read_turn
-from pipeline.extraction.referents import turns_mentioning
+from pipeline.extraction.statements import Judge
 from pipeline.extraction.window import WindowText
-from pipeline.extraction.words import holds_value, names_the_same
+from pipeline.extraction.words import holds_value
 from pipeline.llm import Llm
 from storage.rows import Turn
 
-REFERENTS_READ = 2
 # Below this probability a line is held for review. An ending needs less, since it must also match a fact.
-SURE_PROBABILITY = {None: 0.4, "past": 0.4, "fix": 0.3, "end": 0.2}
+SURE_PROBABILITY = {None: 0.3, "past": 0.3, "fix": 0.3, "end": 0.2}
 
 _AHEAD = re.compile(r"(from|starting|as of|next|tomorrow|in \D)", re.IGNORECASE)
 _UNTIL = ("until", "till", "til ", "through")
@@ -33,52 +33,37 @@ _UNTIL = ("until", "till", "til ", "through")
 class SmallProfile:
     prompt_text = GRAMMAR + request("text", question="question", earlier="earlier")
 
+    def __init__(self, judge: Judge | None = None) -> None:
+        self._judge = judge
+        self._answers = RecentAnswers()
+
     def calls(self, window: WindowText, catalogue: Catalogue) -> list[Call]:
         return [call for turn in window.turns for _, call in first_calls(turn, window)]
 
     def propose(self, llm: Llm, window: WindowText, catalogue: Catalogue, record: Record) -> list[Proposal]:
-        @cache
-        def read(turn: Turn) -> list[Reading]:
-            return read_turn(llm, turn, window, record)
+        def stated(earlier: Turn) -> list[Label]:
+            readings = read_turn(earlier, window, partial(self._answers.recall, llm, record))
+            sure = [each.label for each in readings if each.probability >= SURE_PROBABILITY[None]]
+            return [label for label in sure if label.mark in (None, "fix") and not label.about]
 
         proposals = []
         for number, turn in enumerate(window.turns, len(window.context) + 1):
-            for reading in read(turn):
-                label, parts = reading.label, sentences(reading.text)
-                quote = next((each for each in parts if holds_value(each, label.value)), parts[0])
-                if label.mark and not label.about:
-                    label = _in_earlier_words(label, turn, window, read)
-                proposals.append(_proposal(label, number, quote, reading.probability))
+            found = read_turn(turn, window, partial(self._answers.ask, llm, record))
+            found = [replace(each, label=in_earlier_words(each.label, turn, window, stated)) for each in found]
+            implied = list(implied_endings(turn, found, window, stated, self._judge)) if self._judge else []
+            proposals += [_proposal(reading, number) for reading in (*implied, *found)]
         return proposals
 
 
-def _in_earlier_words(label: Label, turn: Turn, window: WindowText, read: Callable[[Turn], list[Reading]]) -> Label:
-    """Give an ending or a correction the key and spelling that the speaker's earlier turn gave its target.
-
-    That turn is read again rather than looked up, so the result does not depend on which window was done first.
-    """
-    named = label.wrong if label.mark == "fix" else label.value
-    for earlier in turns_mentioning(named, turn, window, REFERENTS_READ) if named else ():
-        stated = [each.label for each in read(earlier) if each.label.mark in (None, "fix") and not each.label.about]
-        fitting = [each for each in stated if names_the_same(named or "", each.value)]
-        if same_key := [each for each in fitting if each.key == label.key]:
-            fitting = same_key
-        if len(fitting) == 1:
-            (meant,) = fitting
-            if label.mark == "fix":
-                return replace(label, key=meant.key, wrong=meant.value)
-            return replace(label, key=meant.key, value=meant.value)
-    return label
-
-
-def _proposal(label: Label, number: int, quote: str, probability: float) -> Proposal:
+def _proposal(reading: Reading, number: int) -> Proposal:
+    label, parts = reading.label, sentences(reading.text)
     time = label.time or ""
     ends = time.casefold().startswith(_UNTIL)
     # When a plan will happen is not when it became a plan.
     begins = None if ends or (label.key in ("plan", "goal", "decision") and not label.mark) else label.time
     return Proposal(
         turn=number,
-        quote=quote,
+        quote=next((each for each in parts if holds_value(each, label.value)), parts[0]),
         subject="channel" if label.key == "decision" else label.about or SPEAKER,
         op="retract" if label.mark == "end" else "correct" if label.mark == "fix" else "assert",
         key=label.key,
@@ -87,7 +72,7 @@ def _proposal(label: Label, number: int, quote: str, probability: float) -> Prop
         tense="past" if label.mark == "past" else "future" if begins and _AHEAD.match(time) else "present",
         since=begins,
         until=time if ends else None,
-        confidence=_confidence(probability, SURE_PROBABILITY[label.mark]),
+        confidence=_confidence(reading.probability, SURE_PROBABILITY[label.mark]),
     )
 
 

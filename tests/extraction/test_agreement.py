@@ -4,7 +4,7 @@ from pipeline.entailment.model import Entailment, EntailmentUnavailable
 from pipeline.extraction.extractor import Extractor
 from pipeline.llm import ProviderDown
 from tests.extraction.chat import CATALOGUE, turn, window
-from tests.scripted_model import claims, proposal
+from tests.scripted_model import claims, completion, proposal
 from workers.settings import Settings
 
 
@@ -48,3 +48,20 @@ def test_a_missing_checker_pauses_the_work_and_waves_nothing_through(extract):
 
     with pytest.raises(ProviderDown, match="no download"):
         extract("I moved to Ghent in May", "lives_in", "Ghent", using=missing)
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    ("text", "answer", "ended"),
+    [
+        ("I don't have the tandem these days", "none", ["red tandem"]),
+        ("I don't have the tandem today", "none", []),
+        ("the tandem has a flat tyre", "none", []),
+        ("got myself a blue tandem", "owns: blue tandem", []),
+    ],
+)
+def test_a_turn_ends_what_it_mentions_and_contradicts(server, llm, judge, text, answer, ended):
+    old = turn("my red tandem squeaks", "0")
+    server.respond = lambda request: completion("owns: red tandem" if old.text in str(request.body) else answer)
+    extraction = Extractor(llm, "small", judge).extract(window(turn(text), context=[old]), CATALOGUE, [].append)
+    assert [each.claim.value for each in extraction.claims if each.claim.op == "retract"] == ended

@@ -24,6 +24,12 @@ def answering(server, answers):
     )
 
 
+def spoken(tokens):
+    reply = completion("".join(token for token, _ in tokens))
+    reply.body["choices"][0]["logprobs"] = {"content": [{"token": token, "logprob": log} for token, log in tokens]}
+    return reply
+
+
 def elsewhere(text, hours_ago):
     return replace(turn(text, f"old{hours_ago}"), channel="other", ts=SAID_AT - timedelta(hours=hours_ago))
 
@@ -59,9 +65,7 @@ def test_subjects_are_the_speaker_a_member_or_the_channel(server, llm):
 
 def test_a_line_that_the_model_was_unsure_of_falls_below_the_folds_threshold(server, llm):
     tokens = [("home", -0.01), (":", 0), (" Gh", 0), ("ent", -3), ("\n", -0.01), ("pet", -3), (":", 0), (" cat", 0)]
-    reply = completion("".join(token for token, _ in tokens))
-    reply.body["choices"][0]["logprobs"] = {"content": [{"token": token, "logprob": log} for token, log in tokens]}
-    server.always(reply)
+    server.always(spoken(tokens))
     sure, unsure = (each.claim.confidence for each in extract(llm, window(turn("Ghent. A cat.")))[0].claims)
     assert sure > 0.9 and unsure < 0.1
 
@@ -120,3 +124,12 @@ def test_quoted_speech_is_not_read_but_a_quoted_title_is(server, llm):
     server.always(completion("none"))
     _, [trace] = extract(llm, window(turn('Ben wrote "I am moving to Oslo soon" in "The Long Way" chat')))
     assert trace.prompt[-1]["content"] == '"Ben wrote in "The Long Way" chat"'
+
+
+@pytest.mark.parametrize(("before", "op"), [("it rains", Op.ASSERT), ("busy day at Acme", Op.RETRACT)])
+def test_a_doubtful_ending_of_something_never_mentioned_is_read_again_as_news(server, llm, before, op):
+    line = [("employer", -1), (":", 0), (" Acme", 0)]
+    ending = [("end", -0.7), (" employer", 0), *line[1:]]
+    server.respond = lambda request: spoken(ending if '"end"' in request.body["grammar"] else line)
+    text = replace(window(turn("handed in my notice, Acme it is")), history=lambda _: [elsewhere(before, 900)])
+    assert [each.claim.op for each in extract(llm, text)[0].claims] == [op]
