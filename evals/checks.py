@@ -70,6 +70,7 @@ SWITCHES: Mapping[str, Callable[[], AbstractContextManager[object]]] = {
         readings__earlier_turn_meant=lambda *_: None, endings__turns_mentioning=lambda *_: []
     ),
     "no second look": _replaced(readings___worth_a_second_look=lambda *_: [], readings___as_an_arrival=_never),
+    "no doubting of none": lambda: patch(f"{EXTRACTION}.readings.SURE_OF_NOTHING", 0),
     "no implied endings": _replaced(small__implied_endings=lambda *_: []),
     "no verdicts": lambda: patch(f"{__name__}.judge_nominated", _never),
     "no gate": _replaced(readings__is_chatter=_never, readings__is_chatter_text=_never, extractor__is_chatter=_never),

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-from functools import cache
 from pathlib import Path
 
 from factfold.embedded.errors import ServiceError
@@ -17,7 +16,6 @@ CHAT_TEMPLATE = f"{PROMPT_START}{{{{ messages[-1]['content'] }}}}{{{{ {PROMPT_EN
 SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
 
-@cache
 def model_name() -> str:
     """It changes with the adapter, so that a new release converts again and its claims can be told apart."""
     return f"factfold-extractor-{hashlib.sha256(ADAPTER.read_bytes()).hexdigest()[:8]}"

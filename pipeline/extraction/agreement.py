@@ -13,7 +13,7 @@ from storage.rows import Rejection, SourcedClaim, Turn
 
 CONTRADICTED = 0.9
 # The surer the extractor is, the less the entailment model has to agree: together they must reach this.
-AGREEMENT = 1.05
+AGREEMENT = 1.2
 BARE_ANSWER_WORDS = 3
 PREMISE_CHARACTERS = 400
 

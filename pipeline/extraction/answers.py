@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import OrderedDict
+from dataclasses import dataclass
 
 from conflict.claims import content_id
 from pipeline.extraction.labels import NOTHING, Label
@@ -13,7 +14,12 @@ ANSWERS_KEPT = 10_000
 # For a server that gives no probabilities, which leaves the doubting to the checks.
 ASSUMED_PROBABILITY = 0.8
 
-Answer = list[tuple[Label, float]]
+
+@dataclass(frozen=True)
+class Answer:
+    lines: list[tuple[Label, float]]
+    nothing: float = 0
+    """If there are no lines, how sure the model is of that."""
 
 
 class RecentAnswers:
@@ -38,14 +44,14 @@ class RecentAnswers:
 
 def _parse(reply: Reply) -> Answer:
     if reply.answer == NOTHING:
-        return []
+        return Answer([], math.exp(sum(logprob for _, logprob in reply.tokens[:1])))
     labels = [Label.parse(line) for line in reply.answer.split("\n")]
     if None in labels:
         raise BadReply("the reply is not in `key: value` lines")
     chances = _line_probabilities(reply)
     if len(chances) != len(labels):
         chances = [ASSUMED_PROBABILITY] * len(labels)
-    return list(zip(filter(None, labels), chances, strict=True))
+    return Answer(list(zip(filter(None, labels), chances, strict=True)))
 
 
 def _line_probabilities(reply: Reply) -> list[float]:

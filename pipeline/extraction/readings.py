@@ -17,16 +17,22 @@ from storage.rows import Turn
 MAX_REPLY_TOKENS = 2500
 SETTLED_PROBABILITY = 0.8
 ARRIVAL_PROBABILITY = 0.1
+# Below this a line is noise that would only fill the review queue. The trace still has it.
+WORTH_KEEPING = 0.15
+SURE_OF_NOTHING = 0.85
+NOTHING_DISCOUNT = 0.7
 SHORTEST_SENTENCE_BYTES = 14
 
-# Every repetition is bounded, so a model that loops still ends its reply.
+# Every repetition is bounded, so a model that loops still ends its reply. No key may grow out of "none".
 GRAMMAR = r"""
 root ::= "none" | line ("\n" line){0,5}
-line ::= (("end" | "fix" | "past") " ")? ("@" [^\n:|<]{1,30} " ")? [a-z] [a-z0-9_]{1,29} ":" value time? wrong?
+line ::= (("end" | "fix" | "past") " ")? ("@" [^\n:|<]{1,30} " ")? key ":" value time? wrong?
+key ::= ([a-mo-z] | "n" [a-np-z]) [a-z0-9_]{1,29}
 value ::= [^\n|<]{0,80}
 time ::= "|" [^\n|<]{1,30}
 wrong ::= "<" [^\n|<]{1,40}
 """
+GRAMMAR_WITHOUT_NOTHING = GRAMMAR.replace('"none" | ', "")
 GRAMMAR_WITHOUT_MARKS = GRAMMAR.replace('(("end" | "fix" | "past") " ")? ', "")
 
 Ask = Callable[[Call], Answer]
@@ -59,12 +65,24 @@ def first_calls(turn: Turn, window: WindowText) -> Iterator[tuple[str, Call]]:
 def read_turn(turn: Turn, window: WindowText, ask: Ask) -> list[Reading]:
     readings: list[Reading] = []
     for piece, call in first_calls(turn, window):
-        found = [Reading(label, chance, piece) for label, chance in ask(call)]
+        found = _read(piece, call, ask)
         for sentence in _worth_a_second_look(piece, found):
-            for label, chance in ask(_call(sentence, turn)):
+            for label, chance in ask(_call(sentence, turn)).lines:
                 found = _with_the_likelier(found, Reading(label, chance, sentence))
         readings += [_as_an_arrival(each, turn, window, ask) or each for each in found]
-    return readings
+    return [each for each in readings if each.probability >= WORTH_KEEPING]
+
+
+def _read(text: str, call: Call, ask: Ask) -> list[Reading]:
+    answer = ask(call)
+    if answer.lines or answer.nothing >= SURE_OF_NOTHING:
+        return [Reading(label, chance, text) for label, chance in answer.lines]
+    # "none" is one token against many keys, and was trained on far more near misses than a real chat holds.
+    remaining = 1 - NOTHING_DISCOUNT * answer.nothing
+    lines = ask(replace(call, grammar=GRAMMAR_WITHOUT_NOTHING)).lines
+    first = min(1.0, lines[0][1] / remaining) if lines else 0
+    # A further line is no likelier than there being a first.
+    return [Reading(label, min(chance, first) if place else first, text) for place, (label, chance) in enumerate(lines)]
 
 
 def _as_an_arrival(ended: Reading, turn: Turn, window: WindowText, ask: Ask) -> Reading | None:
@@ -75,7 +93,7 @@ def _as_an_arrival(ended: Reading, turn: Turn, window: WindowText, ask: Ask) -> 
     if any(holds_value(earlier.text, label.value) for earlier in window.own_before(turn)):
         return None
     call = replace(_call(ended.text, turn), grammar=GRAMMAR_WITHOUT_MARKS)
-    for other, chance in ask(call):
+    for other, chance in ask(call).lines:
         if not other.mark and names_the_same(other.value, label.value) and chance >= ARRIVAL_PROBABILITY:
             # Its probability among the readings that are left.
             return Reading(other, min(1.0, chance / (1 - ended.probability)), ended.text)

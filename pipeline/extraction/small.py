@@ -24,7 +24,7 @@ from pipeline.llm import Llm
 from storage.rows import Turn
 
 # Below this probability a line is held for review. An ending needs less, since it must also match a fact.
-SURE_PROBABILITY = {None: 0.3, "past": 0.3, "fix": 0.3, "end": 0.2}
+SURE_PROBABILITY = {None: 0.35, "past": 0.35, "fix": 0.3, "end": 0.2}
 
 _AHEAD = re.compile(r"(from|starting|as of|next|tomorrow|in \D)", re.IGNORECASE)
 _UNTIL = ("until", "till", "til ", "through")

@@ -5,8 +5,9 @@ import huggingface_hub
 import numpy as np
 import openai
 import pytest
+from safetensors.numpy import save_file
 
-from factfold.embedded.conversion import convert
+from factfold.embedded.conversion import Tuning, convert
 from factfold.embedded.crew import temporary_crew
 from factfold.embedded.endpoints import read_endpoint
 from factfold.embedded.errors import ServiceError
@@ -93,6 +94,24 @@ def test_conversion_keeps_the_weights_and_interleaves_each_rotary_head(source, w
     assert model.fields["tokenizer.ggml.eos_token_id"].contents() == 257
 
 
+@pytest.fixture
+def adapter(tmp_path, monkeypatch):
+    """It adds 2 to every weight of one matrix."""
+    name, path = "model.layers.0.mlp.down_proj.weight", tmp_path / "adapter.safetensors"
+    save_file({f"{name}.up": np.ones((WIDTH, 2), np.float16), f"{name}.down": np.ones((2, 96), np.float16)}, path)
+    monkeypatch.setattr("factfold.embedded.weights.ADAPTER", path)
+    return path
+
+
+def test_an_adapter_is_merged_and_brings_its_template(source, weights, adapter, tmp_path):
+    convert(source, tmp_path / "tiny.gguf", "smollm", Tuning(adapter, "tuned"))
+    model = gguf.GGUFReader(tmp_path / "tiny.gguf")
+    (merged,) = (gguf.dequantize(each.data, each.tensor_type) for each in model.tensors if "ffn_down" in each.name)
+    np.testing.assert_allclose(merged, weights["model.layers.0.mlp.down_proj.weight"] + 2, atol=0.03)
+    assert model.fields["tokenizer.chat_template"].contents() == "tuned"
+
+
+@pytest.mark.usefixtures("adapter")
 def test_a_failed_conversion_leaves_no_model_and_a_finished_one_needs_no_source(source, home_settings, tmp_path):
     settings = home_settings.model_copy(update={"cache": tmp_path / "cache"})
     safetensors = source / "model.safetensors"

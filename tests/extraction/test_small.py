@@ -64,10 +64,10 @@ def test_subjects_are_the_speaker_a_member_or_the_channel(server, llm):
 
 
 def test_a_line_that_the_model_was_unsure_of_falls_below_the_folds_threshold(server, llm):
-    tokens = [("home", -0.01), (":", 0), (" Gh", 0), ("ent", -3), ("\n", -0.01), ("pet", -3), (":", 0), (" cat", 0)]
+    tokens = [("home", -0.01), (":", 0), (" Gh", 0), ("ent", -3), ("\n", -0.01), ("pet", -1.6), (":", 0), (" cat", 0)]
     server.always(spoken(tokens))
     sure, unsure = (each.claim.confidence for each in extract(llm, window(turn("Ghent. A cat.")))[0].claims)
-    assert sure > 0.9 and unsure < 0.1
+    assert sure > 0.9 and unsure < 0.5
 
 
 def test_an_invented_value_is_rejected(server, llm):
@@ -133,3 +133,10 @@ def test_a_doubtful_ending_of_something_never_mentioned_is_read_again_as_news(se
     server.respond = lambda request: spoken(ending if '"end"' in request.body["grammar"] else line)
     text = replace(window(turn("handed in my notice, Acme it is")), history=lambda _: [elsewhere(before, 900)])
     assert [each.claim.op for each in extract(llm, text)[0].claims] == [op]
+
+
+@pytest.mark.parametrize(("logprob", "values"), [(-0.7, ["Ghent"]), (-0.01, [])])
+def test_an_unsure_none_is_asked_again_without_that_choice(server, llm, logprob, values):
+    line = spoken([("home", -1), (":", 0), (" Ghent", 0)])
+    server.respond = lambda request: spoken([("none", logprob)]) if '"none"' in request.body["grammar"] else line
+    assert [each.claim.value for each in extract(llm, window(turn("Ghent these days")))[0].claims] == values
