@@ -69,7 +69,9 @@ SWITCHES: Mapping[str, Callable[[], AbstractContextManager[object]]] = {
     "no earlier turns": _replaced(
         readings__earlier_turn_meant=lambda *_: None, endings__turns_mentioning=lambda *_: []
     ),
-    "no second look": _replaced(readings___worth_a_second_look=lambda *_: [], readings___as_an_arrival=_never),
+    "no second look": _replaced(
+        readings___worth_a_second_look=lambda *_: [], readings___as_an_arrival=_never, readings___as_the_speakers=_never
+    ),
     "no doubting of none": lambda: patch(f"{EXTRACTION}.readings.SURE_OF_NOTHING", 0),
     "no implied endings": _replaced(small__implied_endings=lambda *_: []),
     "no verdicts": lambda: patch(f"{__name__}.judge_nominated", _never),

@@ -1,8 +1,8 @@
 """Typed rows that the pipeline hands to storage and gets back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from conflict.claims import Claim
 
@@ -38,6 +38,10 @@ class SourcedClaim:
     """A second source: the question that a short answer needs, or the earlier turn that names what has ended."""
     entailment: float | None = None
     """How far the entailment model agrees; None if the claim is unchecked."""
+
+    def amended(self, **changes: Any) -> "SourcedClaim":
+        """With these fields of the claim changed, and the id that follows from them."""
+        return replace(self, claim=replace(self.claim, **changes).identified(f"quoting {self.quote}"))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

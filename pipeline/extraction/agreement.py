@@ -16,6 +16,8 @@ CONTRADICTED = 0.9
 AGREEMENT = 1.2
 BARE_ANSWER_WORDS = 3
 PREMISE_CHARACTERS = 400
+# The entailment model cannot read these values: "short" stands for other words, and "they/them" for nobody.
+UNSTATED_KEYS = ("reply_length", "pronouns")
 
 
 def check_agreement(extraction: Extraction, window: WindowText, judge: Judge) -> Extraction:
@@ -39,16 +41,15 @@ def check_agreement(extraction: Extraction, window: WindowText, judge: Judge) ->
             rejections.append(Rejection(turn=turn, key=claim.key, value=claim.value, check="entailment", reason=reason))
         else:
             if inference.entailment + claim.confidence < AGREEMENT and claim.doubt is None:
-                doubted = replace(claim, doubt="the entailment model does not find it in the turn")
-                claim = doubted.identified(f"quoting {each.quote}")
-            claims.append(replace(each, claim=claim, entailment=round(inference.entailment, 3)))
+                each = each.amended(doubt="the entailment model does not find it in the turn")
+            claims.append(replace(each, entailment=round(inference.entailment, 3)))
     return Extraction(claims, rejections)
 
 
 def _can_be_stated(sourced: SourcedClaim) -> bool:
     """An ending is tested by having to match a fact. "Yes" and "sorry, 241" entail nothing on their own."""
     claim = sourced.claim
-    return claim.op is Op.ASSERT and not claim.is_history and claim.key != "reply_length" and sourced.context is None
+    return claim.op is Op.ASSERT and not claim.is_history and claim.key not in UNSTATED_KEYS and not sourced.context
 
 
 def _is_bare_answer(turn: Turn, window: WindowText) -> bool:

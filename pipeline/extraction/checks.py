@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from conflict.catalogue import Catalogue, key_name
 from conflict.claims import Claim, Op
+from pipeline.extraction.assent import says_yes
 from pipeline.extraction.dates import validity
 from pipeline.extraction.proposal import Proposal, Refused
 from pipeline.extraction.quotes import find_quote, own_words, without_pasted
 from pipeline.extraction.subjects import Subject, resolve_subject
 from pipeline.extraction.window import Extraction, WindowText, is_question
-from pipeline.extraction.words import holds_value
+from pipeline.extraction.words import content_words, holds_value
 from storage.rows import Rejection, SourcedClaim, Turn
 
 MAX_KEY_CHARACTERS = 60
@@ -69,6 +69,9 @@ def _claim(proposal: Proposal, turn: Turn, quote: str, window: WindowText, catal
     subject = resolve_subject(proposal.subject, turn, window)
     key = _key(proposal.key, subject, catalogue)
     second_source = _check_value(proposal, key, turn, window)
+    if second_source and proposal.op == "retract" and subject.id == f"channel:{turn.channel}":
+        # A decision is reversed where it was taken, wherever the news is given.
+        subject = Subject(f"channel:{second_source.channel}")
     valid_from, valid_to = validity(proposal, turn)
     claim = Claim(
         id="",
@@ -84,7 +87,7 @@ def _claim(proposal: Proposal, turn: Turn, quote: str, window: WindowText, catal
         confidence=min(max(proposal.confidence, 0.0), 1.0),
         channel=turn.channel,
         turn_id=turn.id,
-        doubt=subject.doubt,
+        doubt=subject.doubt or _doubt_of_answer(proposal, turn, second_source),
     )
     return SourcedClaim(claim=claim, quote=quote, context=second_source)
 
@@ -125,6 +128,16 @@ def _check_value(proposal: Proposal, key: str, turn: Turn, window: WindowText) -
     raise Refused("value", "the value's words are not in the turn, or in the turn that it answers")
 
 
+def _doubt_of_answer(proposal: Proposal, turn: Turn, second_source: Turn | None) -> str | None:
+    """A value that only the question holds is the speaker's if they say yes to it."""
+    if second_source is None or second_source.author == turn.author or proposal.op != "assert":
+        return None
+    text = without_pasted(turn.text)
+    if says_yes(text) or content_words(text) & content_words(proposal.value):
+        return None
+    return "only the question holds the value, and the answer is no plain yes"
+
+
 def _target(proposal: Proposal, turn: Turn, window: WindowText) -> str | None:
     """A target that nobody wrote is dropped, which leaves the speaker's latest value as the one corrected."""
     target = proposal.target
@@ -142,6 +155,5 @@ def _identified(in_order: list[SourcedClaim]) -> list[SourcedClaim]:
     for sourced in in_order:
         previous = identified[-1].claim if identified else None
         position = previous.position + 1 if previous and previous.turn_id == sourced.claim.turn_id else 0
-        claim = replace(sourced.claim, position=position)
-        identified.append(replace(sourced, claim=claim.identified(f"quoting {sourced.quote}")))
+        identified.append(sourced.amended(position=position))
     return identified

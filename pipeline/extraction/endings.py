@@ -25,6 +25,7 @@ IMPLIED_PROBABILITY = 0.6
 # The entailment model hears "no coffee today" and "not in Leeds this week" as denials.
 _ENDED_BY_DENIAL = ("owns", "uses", "works_on", "goal", "plan", "decision", "employer", "team", "diet")
 _PASSING = re.compile(r"\b(today|tonight|tomorrow|rn|atm|right now|for now|yet|this (morning|week|weekend))\b", re.I)
+_PLACEHOLDERS = content_words("project job team thing plan idea place last week month yesterday")
 
 Stated = Callable[[Turn], list[Label]]
 """What an earlier turn says of its speaker."""
@@ -33,16 +34,32 @@ Stated = Callable[[Turn], list[Label]]
 def in_earlier_words(label: Label, turn: Turn, window: WindowText, stated: Stated) -> Label:
     """Give an ending or a correction the key and spelling that the earlier turn gave its target."""
     named = label.wrong if label.mark == "fix" else label.value
-    if not named or not label.mark or label.about:
+    if not label.mark or label.about:
         return label
-    for earlier in turns_mentioning(named, turn, window, TURNS_READ_AGAIN):
-        fitting = [each for each in stated(earlier) if names_the_same(named, each.value)]
+    for earlier in turns_mentioning(named or "", turn, window, TURNS_READ_AGAIN):
+        fitting = [each for each in stated(earlier) if names_the_same(named or "", each.value)]
         fitting = [each for each in fitting if each.key == label.key] or fitting
         if len(fitting) == 1 and label.mark == "fix":
             return replace(label, key=fitting[0].key, wrong=fitting[0].value)
         if len(fitting) == 1:
             return replace(label, key=fitting[0].key, value=fitting[0].value)
-    return label
+    return _as_answered(label, turn, window, stated) if label.mark == "end" else label
+
+
+def _as_answered(ending: Label, turn: Turn, window: WindowText, stated: Stated) -> Label:
+    """An ending that names nothing the speaker has stated may mean what they were just asked about."""
+    answered = window.answered_by(turn)
+    if answered is None or answered.author == turn.author:
+        return ending
+    topic = without_pasted(answered.text)
+    meant = {
+        each.value
+        for earlier in turns_mentioning(topic, turn, window, TURNS_READ_AGAIN)
+        for each in stated(earlier)
+        if each.key == ending.key and content_words(each.value) & content_words(topic)
+    }
+    vague = not content_words(ending.value) - _PLACEHOLDERS
+    return replace(ending, value=meant.pop()) if vague and len(meant) == 1 else ending
 
 
 def implied_endings(

@@ -11,7 +11,7 @@ from pipeline.extraction.prompting import Call
 from pipeline.extraction.quotes import without_pasted
 from pipeline.extraction.referents import earlier_turn_meant
 from pipeline.extraction.window import WindowText, is_evidence, is_short_answer
-from pipeline.extraction.words import holds_value, names_the_same
+from pipeline.extraction.words import holds_name, holds_value, names_the_same
 from storage.rows import Turn
 
 MAX_REPLY_TOKENS = 2500
@@ -69,7 +69,9 @@ def read_turn(turn: Turn, window: WindowText, ask: Ask) -> list[Reading]:
         for sentence in _worth_a_second_look(piece, found):
             for label, chance in ask(_call(sentence, turn)).lines:
                 found = _with_the_likelier(found, Reading(label, chance, sentence))
-        readings += [_as_an_arrival(each, turn, window, ask) or each for each in found]
+        readings += [
+            _as_an_arrival(each, turn, window, ask) or _as_the_speakers(each, turn, ask) or each for each in found
+        ]
     return [each for each in readings if each.probability >= WORTH_KEEPING]
 
 
@@ -97,6 +99,18 @@ def _as_an_arrival(ended: Reading, turn: Turn, window: WindowText, ask: Ask) -> 
         if not other.mark and names_the_same(other.value, label.value) and chance >= ARRIVAL_PROBABILITY:
             # Its probability among the readings that are left.
             return Reading(other, min(1.0, chance / (1 - ended.probability)), ended.text)
+    return None
+
+
+def _as_the_speakers(reading: Reading, turn: Turn, ask: Ask) -> Reading | None:
+    """A member who is only greeted draws the speaker's facts. A sentence that does not name them is read alone."""
+    label = reading.label
+    holding = [each.strip() for each in sentences(reading.text) if holds_value(each, label.value)]
+    if not label.about or not holding or any(holds_name(each, label.about) for each in holding):
+        return None
+    for other, chance in ask(_call(holding[0], turn)).lines:
+        if not other.about and other.key == label.key and names_the_same(other.value, label.value):
+            return Reading(other, chance, holding[0])
     return None
 
 

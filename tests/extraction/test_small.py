@@ -140,3 +140,36 @@ def test_an_unsure_none_is_asked_again_without_that_choice(server, llm, logprob,
     line = spoken([("home", -1), (":", 0), (" Ghent", 0)])
     server.respond = lambda request: spoken([("none", logprob)]) if '"none"' in request.body["grammar"] else line
     assert [each.claim.value for each in extract(llm, window(turn("Ghent these days")))[0].claims] == values
+
+
+@pytest.mark.parametrize(("sentence", "subject"), [("I live in Ghent.", "U1"), ("She lives in Ghent.", "U3")])
+def test_a_greeted_member_does_not_get_the_speakers_fact(server, llm, sentence, subject):
+    answering(server, {f"Welcome Dana! {sentence}": "@Dana home: Ghent", "I live in Ghent.": "home: Ghent"})
+    [sourced] = extract(llm, window(turn(f"Welcome Dana! {sentence}")))[0].claims
+    assert sourced.claim.subject == subject
+
+
+@pytest.mark.parametrize(
+    ("named", "ended"), [("", "Osprey rollout"), ("that project", "Osprey rollout"), ("Wren",) * 2]
+)
+def test_a_vague_ending_means_what_was_just_asked_about(server, llm, named, ended):
+    said = f"I left {named}".strip()
+    answering(server, {"I run the Osprey rollout": "project: Osprey rollout", said: f"end project: {named}"})
+    text = window(turn("how is osprey going?", "0", "U2"), turn(said))
+    history = {"U1": [elsewhere("I run the Osprey rollout", 900)], "U2": []}
+    [sourced] = extract(llm, replace(text, history=lambda each: history[each.author]))[0].claims
+    assert (sourced.claim.op, sourced.claim.value) == (Op.RETRACT, ended)
+
+
+@pytest.mark.parametrize(("answer", "is_held"), [("yep", False), ("sí", False), ("not me", True), ("brb", True)])
+def test_a_value_from_the_question_is_held_without_a_plain_yes(server, llm, answer, is_held):
+    answering(server, {answer: "diet: halal"})
+    [sourced] = extract(llm, window(turn("anyone eating halal?", "0", "U2"), turn(answer)))[0].claims
+    assert bool(sourced.claim.doubt) == is_held
+
+
+def test_a_decision_is_ended_in_the_channel_that_took_it(server, llm):
+    answering(server, {"we ship on Mondays": "decision: ship on Mondays", "Mondays are off": "end decision: Mondays"})
+    text = replace(window(turn("Mondays are off")), history=lambda _: [elsewhere("we ship on Mondays", 900)])
+    [sourced] = extract(llm, text)[0].claims
+    assert (sourced.claim.subject, sourced.claim.value) == ("channel:other", "ship on Mondays")
