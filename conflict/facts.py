@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from conflict.claims import content_id
+
 
 class Standing(StrEnum):
     """What is stored. It does not change as time passes; the status does."""
@@ -41,6 +43,10 @@ class Fact:
     half_life_days: float
     first_claim: str
     ended_by: str | None
+
+
+def fact_id(first_claim: str) -> str:
+    return content_id("fact", first_claim)
 
 
 def status_at(standing: Standing, valid_from: datetime | None, valid_to: datetime | None, at: datetime) -> Status:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from conflict.claims import Claim, Order, content_id
+from conflict.claims import Claim, Order
 from conflict.decay import Strength
 from conflict.decisions import Decision
-from conflict.facts import Standing
+from conflict.facts import Standing, fact_id
 
 KEPT_VERSIONS = 3
 
@@ -36,7 +36,7 @@ class Version:
 
     @property
     def id(self) -> str:
-        return content_id("fact", self.first.id)
+        return fact_id(self.first.id)
 
 
 @dataclass(slots=True)

@@ -1,22 +1,45 @@
 """Apply what records say of their channels, and re-fold what a change of visibility touches."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
+from pipeline.deletion import source_turns
 from pipeline.folding import refold
-from storage import channels, claims, folds, locks, tenants, traces, turns, windows
+from storage import bars, channels, claims, folds, locks, tenants, traces, turns, windows
+from storage.bars import Bars
 from storage.channels import ChannelNews
 from storage.claims import SubjectKey
 from storage.database import Connection
 
 
-def open_tenant(connection: Connection, tenant: str, news: Collection[ChannelNews], *, alone: bool = False) -> None:
-    """Begin a transaction that writes records: take the tenant's lock and bring its channels up to date."""
+def open_tenant(
+    connection: Connection,
+    tenant: str,
+    news: Collection[ChannelNews],
+    people: Collection[str] = (),
+    *,
+    alone: bool = False,
+) -> Bars:
+    """Begin a transaction that writes records: take the tenant's lock and bring its channels up to date.
+
+    Returns the bars on these channels and people.
+    """
     moves_audience = channels.may_change_audience(connection, tenant, news)
     (locks.own_tenant if alone or moves_audience else locks.share_tenant)(connection, tenant)
     tenants.register(connection, tenant)
-    if not moves_audience:
+    barred = bars.among(connection, tenant, channels=[each.id for each in news], people=people)
+    news = [
+        each if not each.named_at or barred.admit(each.named_at, each.id) else replace(each, name=None, named_at=None)
+        for each in news
+    ]
+    if moves_audience:
+        _move_audiences(connection, tenant, news)
+    else:
         channels.update(connection, tenant, news, may_move=False)
-        return
+    return barred
+
+
+def _move_audiences(connection: Connection, tenant: str, news: Collection[ChannelNews]) -> None:
     ids = [each.id for each in news]
     private_before = channels.private_among(connection, tenant, ids)
     channels.update(connection, tenant, news, may_move=True)
@@ -33,6 +56,5 @@ def _withdraw_as_context(connection: Connection, tenant: str, closed: Collection
     for channel in closed:
         traces.forget_elsewhere(connection, tenant, channel)
     gone = claims.delete_borrowing_from(connection, tenant, closed)
-    sources = [(claim.channel, claim.turn_id) for claim in gone if claim.channel and claim.turn_id]
-    windows.reopen(connection, tenant, turns.windows_of(connection, tenant, sources))
+    windows.reopen(connection, tenant, turns.windows_of(connection, tenant, source_turns(gone)))
     return {(claim.subject, claim.key) for claim in gone}

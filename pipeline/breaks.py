@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from storage.windows import Cut, UncutTurn
 
 BYTES_PER_TOKEN = 4
+OPENING_CHARACTERS = 400
 
 # These only decide how soon a turn is read. Whether it corrects anything is the model's to say.
 _CORRECTION = re.compile(
@@ -55,6 +56,12 @@ def reason_to_close(rest: Sequence[UncutTurn], now: datetime, policy: BreakPolic
     if quiet_for >= policy.silence or (quiet_for >= policy.settling and now - rest[-1].ts >= policy.silence):
         return "silence"
     return "age" if now - min(turn.received_at for turn in rest) >= policy.max_age else None
+
+
+def closes_at_once(text: str) -> bool:
+    """Whether a person's turn sounds like a correction or a preference."""
+    opening = text[:OPENING_CHARACTERS]
+    return bool(_CORRECTION.search(opening) or _PREFERENCE.search(opening))
 
 
 def _break_before(turn: UncutTurn, rest: Sequence[UncutTurn], size: int, policy: BreakPolicy) -> str | None:

@@ -7,23 +7,39 @@ from conflict.values import normal
 from pipeline.folding import refold
 from storage import claims, judgements, traces, turns, windows
 from storage.database import Connection
-from storage.turns import TurnKey
+from storage.turns import Removal, TurnKey
 
 
-def delete_turns(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> int:
-    """Returns how many were there. Needs the tenant's lock, alone."""
-    left = turns.delete(connection, tenant, keys)
-    windows.remeasure(connection, tenant, {window for window in left if window is not None})
+def delete_turns(
+    connection: Connection, tenant: str, keys: Collection[TurnKey], also_gone: Collection[Claim] = ()
+) -> int:
+    """Returns how many were there. `also_gone` were just deleted for another cause. Needs the tenant's lock, alone."""
+    count = drop_text(connection, tenant, keys, "turn")
     dependent = claims.turns_resting_on(connection, tenant, keys)
     windows.reopen(connection, tenant, turns.windows_of(connection, tenant, dependent))
+    fold_without(connection, tenant, [*also_gone, *claims.delete_sourced_from(connection, tenant, keys)])
+    return count
+
+
+def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], removal: Removal) -> int:
+    """Remove turns, and the traces that showed them, but not their claims."""
+    left = turns.delete(connection, tenant, keys, removal)
+    windows.remeasure(connection, tenant, {window for window in left if window is not None})
     traces.forget(connection, tenant, keys)
-    gone = claims.delete_sourced_from(connection, tenant, keys)
+    return len(left)
+
+
+def fold_without(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
+    """After claims have left their subjects: drop the verdicts that only they spelled, and fold again."""
     keys_in_use = claims.keys_of(connection, tenant, {claim.subject for claim in gone})
     remaining = {each for claim, _ in claims.in_force(connection, tenant, keys_in_use) for each in _spellings(claim)}
     judgements.forget(connection, tenant, {each for claim in gone for each in _spellings(claim)} - remaining)
     # A key that goes can take a verdict with it, and so change which of the subject's keys share a slot.
     refold(connection, tenant, disturbed=keys_in_use)
-    return len(left)
+
+
+def source_turns(of: Collection[Claim]) -> set[TurnKey]:
+    return {(claim.channel, claim.turn_id) for claim in of if claim.channel and claim.turn_id}
 
 
 def _spellings(claim: Claim) -> list[tuple[str, str]]:

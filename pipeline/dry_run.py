@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from pipeline.breaks import BreakPolicy, cut
+from pipeline.breaks import OPENING_CHARACTERS, BreakPolicy, cut
 from pipeline.extraction.estimate import estimate
 from pipeline.extraction.extractor import ProfileName
 from pipeline.extraction.window import WindowText
-from pipeline.ingest import BATCH_RECORDS, batches, redacted_turns
+from pipeline.ingest import BATCH_RECORDS, admitted, batches, people_in, redacted_turns
 from pipeline.records import Deletion, TurnRecord
 from pipeline.window_reading import CONTEXT_TURNS
-from storage import rehearsal, tenants
+from storage import bars, rehearsal, tenants
 from storage.database import Connection, Database
 from storage.rows import Turn
 from storage.windows import UncutTurn
 
 PAGE_TURNS = 200
-OPENING_CHARACTERS = 400
 
 
 @dataclass
@@ -46,7 +45,8 @@ def count_cost(
         for tenant, batch in batches(records, default_tenant, BATCH_RECORDS):
             incoming, redacted = redacted_turns(batch)
             deleted = [(record.channel, record.id) for record in batch if isinstance(record, Deletion)]
-            rehearsal.add(connection, tenant, incoming, deleted)
+            barred = bars.among(connection, tenant, channels={t.channel for t in incoming}, people=people_in(incoming))
+            rehearsal.add(connection, tenant, admitted(incoming, barred), deleted)
             owners.add(tenant)
             cost.read += len(batch)
             cost.redacted += redacted

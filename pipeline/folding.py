@@ -7,7 +7,7 @@ from conflict.claims import Claim
 from conflict.fold import advance, replay
 from conflict.state import NeedsReplay
 from pipeline.nomination import nominate_pairs
-from storage import channels, claims, folds, judgements, locks
+from storage import bars, channels, claims, folds, judgements, locks, merges
 from storage.channels import PUBLIC
 from storage.claims import Origin, SubjectKey
 from storage.database import Connection
@@ -27,15 +27,36 @@ def store_claims(
     replacing: Collection[Claim] = (),
 ) -> int:
     """Store and fold claims, retiring those that they replace. Returns how many were new. Needs the tenant's lock."""
+    new = _admitted(connection, tenant, new)
     kept = {each.claim.id for each in new}
     retired = [claim for claim in replacing if claim.id not in kept]
     if not new and not retired:
         return 0
-    locks.own_subjects(connection, tenant, [each.claim.subject for each in new] + [each.subject for each in retired])
+    persons = merges.persons_of(connection, tenant, _people_in(new))
+    subjects = {persons.get(each.claim.subject, each.claim.subject) for each in new}
+    locks.own_subjects(connection, tenant, subjects | {claim.subject for claim in retired})
     claims.retire(connection, tenant, retired)
-    added = claims.add(connection, tenant, new, origin)
+    added = claims.add(connection, tenant, new, origin, persons)
     refold(connection, tenant, added=added, disturbed={(claim.subject, claim.key) for claim in retired})
     return len(added)
+
+
+def _admitted(connection: Connection, tenant: str, new: Sequence[SourcedClaim]) -> list[SourcedClaim]:
+    """Checked at the commit, so that work in flight brings back nothing that was erased meanwhile."""
+    if not new:
+        return []
+    sources, ids = {each.claim.channel or "" for each in new}, {each.claim.id for each in new}
+    barred = bars.among(connection, tenant, channels=sources, people=_people_in(new), claims=ids)
+    return [
+        each
+        for each in new
+        for claim in [each.claim]
+        if barred.admit(claim.said_at, claim.channel, claim.subject, claim.speaker, claim=claim.id)
+    ]
+
+
+def _people_in(new: Sequence[SourcedClaim]) -> set[str]:
+    return {person for each in new for person in (each.claim.subject, each.claim.speaker)}
 
 
 def store_verdict(connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str) -> None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pipeline.audiences import open_tenant
+from pipeline.breaks import closes_at_once
 from pipeline.deletion import delete_turns
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
 from pipeline.redaction.redactor import redact
 from storage import claims, people, turns, windows
+from storage.bars import Bars
 from storage.channels import ChannelNews
 from storage.database import Database
 from storage.people import Person
@@ -28,10 +30,17 @@ class Stored:
     new: int = 0
     edited: int = 0
     deleted: int = 0
+    left_out: int = 0
+    """Turns of excluded channels, or of what was erased."""
     redacted: int = 0
     clashes: int = 0
     first_clashes: list[TurnKey] = field(default_factory=list)
     tenants: set[str] = field(default_factory=set)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        changes = {"stored": self.new, "edited": self.edited, "deleted": self.deleted}
+        return changes | {"left_out": self.left_out, "redacted": self.redacted, "clashes": self.clashes}
 
 
 def batches(records: Iterable[Record], default_tenant: str, size: int) -> Iterator[tuple[str, list[Record]]]:
@@ -53,23 +62,33 @@ def store_batch(
 ) -> None:
     incoming, redacted = redacted_turns(records)
     deletions = {(record.channel, record.id) for record in records if isinstance(record, Deletion)}
-    news, names = _channels_and_people(incoming)
+    alone = bool(deletions) or any(turn.edited_ts for turn in incoming)
     with database.transaction() as connection:
-        open_tenant(connection, tenant, news, alone=bool(deletions) or any(turn.edited_ts for turn in incoming))
-        added = turns.add(connection, tenant, incoming, live=live)
+        barred = open_tenant(connection, tenant, _channel_news(incoming), people_in(incoming), alone=alone)
+        kept = admitted(incoming, barred)
+        added = turns.add(connection, tenant, kept, live=live)
         if added.edited:
             outdated = added.edited + claims.turns_resting_on(connection, tenant, added.edited)
             windows.reopen(connection, tenant, turns.windows_of(connection, tenant, outdated))
-        people.update(connection, tenant, names)
+        people.update(connection, tenant, _names(kept))
         deleted = delete_turns(connection, tenant, deletions) if deletions else 0
     total.tenants.add(tenant)
     total.read += len(records)
     total.new += added.new
     total.edited += len(added.edited)
     total.deleted += deleted
+    total.left_out += len(incoming) - len(kept)
     total.redacted += redacted
     total.clashes += len(added.clashes)
     total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]
+
+
+def is_urgent(records: Iterable[TurnRecord | Deletion]) -> bool:
+    """Whether these leave a window to be read that should not wait for the next sweep."""
+    return any(
+        isinstance(record, Deletion) or record.edited_ts or record.ends_thread or closes_at_once(record.text)
+        for record in records
+    )
 
 
 def redacted_turns(records: Iterable[TurnRecord | Deletion]) -> tuple[list[TurnRecord], int]:
@@ -83,19 +102,43 @@ def redacted_turns(records: Iterable[TurnRecord | Deletion]) -> tuple[list[TurnR
     return safe, changed
 
 
-def _channels_and_people(incoming: Sequence[TurnRecord]) -> tuple[list[ChannelNews], list[Person]]:
+def people_in(incoming: Sequence[TurnRecord]) -> set[str]:
+    return {turn.author for turn in incoming} | {user for turn in incoming if turn.mentions for user in turn.mentions}
+
+
+def admitted(incoming: Sequence[TurnRecord], barred: Bars) -> Sequence[TurnRecord]:
+    """An edit passes in an excluded channel: if its turn was stored before, the old text must not stand."""
+    if not barred.until:
+        return incoming
+    return [
+        turn.model_copy(update={"mentions": _admitted_mentions(turn, barred)}) if turn.mentions else turn
+        for turn in incoming
+        if barred.admit(turn.ts, turn.channel, turn.author) and (turn.edited_ts or not barred.excludes(turn.channel))
+    ]
+
+
+def _admitted_mentions(turn: TurnRecord, barred: Bars) -> dict[str, str]:
+    return {user: name for user, name in (turn.mentions or {}).items() if barred.admit(turn.ts, turn.channel, user)}
+
+
+def _channel_news(incoming: Sequence[TurnRecord]) -> list[ChannelNews]:
     news: dict[str, ChannelNews] = {}
-    latest: dict[str, TurnRecord] = {}
-    names: dict[str, Person] = {}
     for turn in incoming:
         if turn.channel not in news:
             news[turn.channel] = ChannelNews(turn.channel)
         if turn.channel_name or turn.visibility:
             news[turn.channel].note(turn.ts, turn.channel_name, turn.visibility)
+    return list(news.values())
+
+
+def _names(incoming: Sequence[TurnRecord]) -> list[Person]:
+    latest: dict[str, TurnRecord] = {}
+    names: dict[str, Person] = {}
+    for turn in incoming:
         if turn.author_name and (turn.author not in latest or turn.ts >= latest[turn.author].ts):
             latest[turn.author] = turn
         if turn.mentions:
             names |= {user: Person(user, name, None, is_bot=False) for user, name in turn.mentions.items()}
     for author, turn in latest.items():
         names[author] = Person(author, turn.author_name or author, turn.ts, is_bot=turn.role != "user")
-    return list(news.values()), list(names.values())
+    return list(names.values())

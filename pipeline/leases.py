@@ -26,11 +26,11 @@ class LeaseKeeper:
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     @contextmanager
-    def next_lease(self) -> Iterator[Lease | None]:
+    def next_lease(self, only_live: bool = False) -> Iterator[Lease | None]:
         lease = None
         if not self._stopped.is_set():
             with self._database.connection() as connection:
-                lease = queue.lease_next(connection, self._duration)
+                lease = queue.lease_next(connection, self._duration, only_live)
         if lease is None:
             yield None
             return

@@ -25,12 +25,12 @@ class WindowProcessor:
         self._extractor = extractor
         self._provider = provider
 
-    def process_next(self) -> bool:
+    def process_next(self, *, only_live: bool = False) -> bool:
         """False if there was nothing to do, or the provider is paused."""
         with self._database.connection() as connection:
             if providers.is_paused(connection, self._provider):
                 return False
-        with self._leases.next_lease() as lease:
+        with self._leases.next_lease(only_live) as lease:
             if lease is None:
                 return False
             with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_id):

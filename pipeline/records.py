@@ -1,4 +1,4 @@
-"""The records that users hand in: turns, deletions and ready-made claims."""
+"""The records that users hand in: turns, deletions, ready-made claims, and news of channels and threads."""
 
 from typing import Annotated, Self
 
@@ -94,23 +94,65 @@ class ClaimRecord(BaseModel):
         return self
 
 
-class _DeletedFlag(BaseModel):
+class ChannelRecord(BaseModel):
+    """News of a channel: its name, who may read it, or that it was deleted."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tenant: OptionalId = None
+    channel: Id
+    ts: OptionalClaimTime = None
+    channel_name: Name = None
+    visibility: Annotated[Visibility | None, defaulting_to(None)] = None
+    deleted: Annotated[bool, defaulting_to(False)] = False
+
+    @model_validator(mode="after")
+    def _is_dated(self) -> Self:
+        if self.ts is None and not self.deleted:
+            raise ValueError("ts is missing")
+        return self
+
+
+class ThreadRecord(BaseModel):
+    """Word that a thread has ended, or was deleted. Without a thread, the channel's own conversation has ended."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tenant: OptionalId = None
+    channel: Id
+    thread: OptionalId = None
+    deleted: Annotated[bool, defaulting_to(False)] = False
+
+    @model_validator(mode="after")
+    def _names_what_is_deleted(self) -> Self:
+        if self.deleted and self.thread is None:
+            raise ValueError("deleted needs a thread")
+        return self
+
+
+class DeletedFlag(BaseModel):
     deleted: Annotated[bool, defaulting_to(False)] = False
 
 
 def turn_or_deletion(fields: object) -> TurnRecord | Deletion:
     """Validate one parsed turn record. Parse its JSON with `parse_float=Decimal`, so that ids keep their digits."""
-    if _DeletedFlag.model_validate(fields).deleted:
+    if DeletedFlag.model_validate(fields).deleted:
         return Deletion.model_validate(fields)
     return TurnRecord.model_validate(fields)
 
 
+def faults(error: ValidationError) -> list[tuple[str, str]]:
+    """Each field at fault, with the cause. The field is empty for a fault of the whole record."""
+    wording = {"missing": "is missing", "extra_forbidden": "is not a known field", "model_type": "is not a JSON object"}
+    return [
+        (
+            clean(".".join(map(str, fault["loc"]))[:60]),
+            clean(wording.get(fault["type"]) or fault["msg"].removeprefix("Value error, ").removeprefix("Input ")),
+        )
+        for fault in error.errors(include_url=False)
+    ]
+
+
 def describe(error: ValidationError) -> str:
     """Every fault of a record on one line, each after the name of its field."""
-    wording = {"missing": "is missing", "extra_forbidden": "is not a known field", "model_type": "is not a JSON object"}
-    faults = []
-    for fault in error.errors(include_url=False):
-        cause = wording.get(fault["type"]) or fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        field = ".".join(map(str, fault["loc"]))[:60]
-        faults.append(f"{field}: {cause}" if field else cause)
-    return clean("; ".join(faults))
+    return "; ".join(f"{field}: {cause}" if field else cause for field, cause in faults(error))

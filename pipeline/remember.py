@@ -30,10 +30,11 @@ def remember_batch(database: Database, tenant: str, records: Sequence[ClaimRecor
         if record.channel:
             news.setdefault(record.channel, ChannelNews(record.channel)).note(record.ts, None, record.visibility)
     with database.transaction() as connection:
-        open_tenant(connection, tenant, news.values())
+        barred = open_tenant(connection, tenant, news.values())
         buried = turns.buried(connection, tenant, {(r.channel, r.turn) for r in records if r.channel and r.turn})
         kept = [SourcedClaim(claim=_claim(record)) for record in records if (record.channel, record.turn) not in buried]
-        added = store_claims(connection, tenant, kept, origin=None)
+        wanted = [each for each in kept if not barred.excludes(each.claim.channel)]
+        added = store_claims(connection, tenant, wanted, origin=None)
     total.read += len(records)
     total.new += added
     total.from_deleted_turns += len(records) - len(kept)

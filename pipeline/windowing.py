@@ -13,23 +13,25 @@ from storage.windows import Conversation, Cut, Span, UncutTurn
 PAGE_TURNS = 5000
 
 
-def close_due_windows(database: Database, tenant: str, policy: BreakPolicy, *, everything: bool = False) -> None:
-    """With `everything`, windows that are still waiting for more turns close too."""
+def close_due_windows(
+    database: Database, tenant: str, policy: BreakPolicy, *, everything: bool = False, only_live: bool = False
+) -> None:
+    """With `everything`, windows that are still waiting for more turns close too. `only_live` leaves any backfill."""
     start: Conversation | None = ("", "")
     while start is not None:
         with database.transaction() as connection:
             locks.share_tenant(connection, tenant)
             locks.own_cutting(connection, tenant)
-            start = _cut_page(connection, tenant, start, policy, everything)
+            start = _cut_page(connection, tenant, start, policy, everything, only_live)
 
 
 def _cut_page(
-    connection: Connection, tenant: str, start: Conversation, policy: BreakPolicy, everything: bool
+    connection: Connection, tenant: str, start: Conversation, policy: BreakPolicy, everything: bool, only_live: bool
 ) -> Conversation | None:
     """Returns the conversation at which the next page starts."""
     # Longer than any window, so that a page holding one conversation always makes progress.
     limit = PAGE_TURNS + policy.max_turns
-    page = windows.uncut(connection, tenant, start, limit)
+    page = windows.uncut(connection, tenant, start, limit, only_live)
     if not page:
         return None
     conversations = {name: list(turns) for name, turns in groupby(page, lambda turn: (turn.channel, turn.thread))}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from storage.database import Connection
+from storage.database import Connection, Row
 from storage.named_queries import as_json, load
 from storage.rows import Visibility
 
@@ -51,3 +51,11 @@ def update(connection: Connection, tenant: str, news: Collection[ChannelNews], *
     Without `may_move` no audience changes, even if another writer changed one since these were compared.
     """
     connection.execute(SQL["update"], {"tenant": tenant, "rows": as_json(list(news)), "may_move": may_move})
+
+
+def exclude(connection: Connection, tenant: str, channel: str, *, excluded: bool) -> None:
+    connection.execute(SQL["exclude"], {"tenant": tenant, "channel": channel, "excluded": excluded})
+
+
+def of_tenant(connection: Connection, tenant: str) -> list[Row]:
+    return connection.execute(SQL["of_tenant"], {"tenant": tenant}).fetchall()

@@ -1,6 +1,6 @@
 """Claims. A stored claim never changes: re-extraction retires it, and deleting its turn deletes it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 from conflict.claims import Claim, Op
@@ -21,21 +21,33 @@ class Origin:
     schema_version: int
 
 
-def add(connection: Connection, tenant: str, claims: Sequence[SourcedClaim], origin: Origin | None) -> list[Claim]:
-    """Returns those that were not already in force. Ready-made claims have no origin."""
-    by_id = {each.claim.id: each for each in claims}
-    rows = [
-        {name: getattr(each.claim, name) for name in _CLAIM_FIELDS}
-        | {"quote": each.quote, "entailment": each.entailment}
-        | ({"context_channel": each.context.channel, "context_turn_id": each.context.id} if each.context else {})
-        for each in by_id.values()
-    ]
+def add(
+    connection: Connection,
+    tenant: str,
+    claims: Sequence[SourcedClaim],
+    origin: Origin | None,
+    persons: Mapping[str, str],
+) -> list[Claim]:
+    """Returns those that were not already in force. Ready-made claims have no origin. `persons` maps merged ids."""
+    rows = {each.claim.id: _as_row(each, persons) for each in claims}
     scope = {"tenant": tenant, "extractor": origin and origin.extractor, "version": origin and origin.schema_version}
-    return [by_id[row["id"]].claim for row in connection.execute(SQL["add"], scope | {"rows": as_json(rows)})]
+    added = connection.execute(SQL["add"], scope | {"rows": as_json(list(rows.values()))})
+    return [from_row(rows[row["id"]]) for row in added]
+
+
+def _as_row(sourced: SourcedClaim, persons: Mapping[str, str]) -> Row:
+    row = {name: getattr(sourced.claim, name) for name in _CLAIM_FIELDS}
+    row |= {"quote": sourced.quote, "entailment": sourced.entailment}
+    if sourced.context:
+        row |= {"context_channel": sourced.context.channel, "context_turn_id": sourced.context.id}
+    for role in ("subject", "speaker"):
+        if row[role] in persons:
+            row |= {role: persons[row[role]], f"given_{role}": row[role]}
+    return row
 
 
 def extracted_from(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[Claim]:
-    return [_claim(row) for row in connection.execute(SQL["extracted_from"], keyed(tenant, turns))]
+    return [from_row(row) for row in connection.execute(SQL["extracted_from"], keyed(tenant, turns))]
 
 
 def turns_resting_on(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[TurnKey]:
@@ -50,20 +62,46 @@ def retire(connection: Connection, tenant: str, claims: Collection[Claim]) -> No
 
 def delete_sourced_from(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[Claim]:
     """The fact versions and decisions that spell their values go with them, recorded history included."""
-    return [_claim(row) for row in connection.execute(SQL["delete_sourced_from"], keyed(tenant, turns))]
+    return [from_row(row) for row in connection.execute(SQL["delete_sourced_from"], keyed(tenant, turns))]
 
 
 def delete_borrowing_from(connection: Connection, tenant: str, channels: Collection[str]) -> list[Claim]:
     """The claims of other channels that took their wording from a turn in one of these."""
     rows = connection.execute(SQL["delete_borrowing_from"], {"tenant": tenant, "channels": list(channels)})
-    return [_claim(row) for row in rows]
+    return [from_row(row) for row in rows]
+
+
+def delete_concerning(connection: Connection, tenant: str, people: Collection[str]) -> list[Claim]:
+    """Every claim by or about them."""
+    rows = connection.execute(SQL["delete_concerning"], {"tenant": tenant, "people": list(people)})
+    return [from_row(row) for row in rows]
+
+
+def delete_in_channel(connection: Connection, tenant: str, channel: str) -> list[Claim]:
+    """Every claim that was made in it, worded from it, or about it."""
+    rows = connection.execute(SQL["delete_in_channel"], {"tenant": tenant, "channel": channel})
+    return [from_row(row) for row in rows]
+
+
+def delete(connection: Connection, tenant: str, claims: Collection[Claim]) -> None:
+    connection.execute(SQL["delete"], {"tenant": tenant, "ids": [claim.id for claim in claims]})
+
+
+def drop_quotes(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> None:
+    connection.execute(SQL["drop_quotes"], keyed(tenant, turns))
+
+
+def ever_made(connection: Connection, tenant: str, subject: str, keys: Collection[str]) -> list[Claim]:
+    """In any audience, retired ones too."""
+    rows = connection.execute(SQL["ever_made"], {"tenant": tenant, "subject": subject, "keys": list(keys)})
+    return [from_row(row) for row in rows]
 
 
 def in_force(connection: Connection, tenant: str, keys: Collection[SubjectKey]) -> Iterator[tuple[Claim, str]]:
     """Each claim with its audience."""
     scope = {"tenant": tenant, "subjects": [subject for subject, _ in keys], "keys": [key for _, key in keys]}
     for row in connection.execute(SQL["in_force"], scope):
-        yield _claim(row), row["audience"]
+        yield from_row(row), row["audience"]
 
 
 def keys_in_channels(connection: Connection, tenant: str, channels: Collection[str]) -> set[SubjectKey]:
@@ -79,6 +117,6 @@ def keys_of(connection: Connection, tenant: str, subjects: Collection[str] | Non
     return {(row["subject"], row["key"]) for row in rows}
 
 
-def _claim(row: Row) -> Claim:
+def from_row(row: Row) -> Claim:
     row["op"] = Op(row["op"])
     return Claim(**{name: row[name] for name in _CLAIM_FIELDS})

@@ -3,6 +3,7 @@
 import re
 from importlib.resources import files
 
+from psycopg import sql
 from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
@@ -11,6 +12,11 @@ def load(file: str) -> dict[str, bytes]:
     text = files("storage").joinpath("queries", f"{file}.sql").read_bytes()
     _, *parts = re.split(rb"^-- name: (\w+)\s*$", text, flags=re.MULTILINE)
     return {name.decode(): query.strip() for name, query in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def composed(query: bytes, **parts: sql.Composable) -> sql.Composed:
+    """For a statement with names in it, which cannot be parameters."""
+    return sql.SQL(query.decode()).format(**parts)
 
 
 def as_json(rows: object) -> Jsonb:

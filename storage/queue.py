@@ -28,10 +28,11 @@ class Lease:
         return {"tenant": self.tenant, "window": self.window_id, "token": self.token}
 
 
-def lease_next(connection: Connection, duration: timedelta) -> Lease | None:
+def lease_next(connection: Connection, duration: timedelta, only_live: bool = False) -> Lease | None:
     """Take the most urgent window and count the attempt, so that one that kills its worker runs out of them too."""
-    for tenant in connection.execute(SQL["tenants_in_turn"]).fetchall():
-        if row := connection.execute(SQL["lease"], {"tenant": tenant["tenant"], "duration": duration}).fetchone():
+    scope = {"duration": duration, "only_live": only_live}
+    for tenant in connection.execute(SQL["tenants_in_turn"], scope).fetchall():
+        if row := connection.execute(SQL["lease"], scope | tenant).fetchone():
             return Lease(**row)
     return None
 

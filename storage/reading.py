@@ -1,12 +1,12 @@
 """What readers are told. Each sees public memory, and that of the one private channel it speaks in."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import dataclass
 from datetime import datetime
 
 from conflict.decay import decayed
 from conflict.facts import Standing, status_at
-from storage import channels, queue
+from storage import merges, queue
 from storage.channels import PUBLIC
 from storage.database import Connection, Row, now, one
 from storage.named_queries import load
@@ -29,17 +29,29 @@ class Reader:
     audience: str
 
     @classmethod
-    def speaking_in(cls, connection: Connection, tenant: str, channel: str | None) -> "Reader":
-        """The channel is given by id or by name."""
+    def speaking_in(
+        cls, connection: Connection, tenant: str, channel: str | None, granted: Collection[str] | None = None
+    ) -> "Reader":
+        """The channel is given by id or by name. A private one outside `granted` is as good as unknown."""
         if channel is None:
             return cls(connection, tenant, None, PUBLIC)
-        channel = _resolve(connection, "channels_called", tenant, channel, "#")
-        return cls(
-            connection, tenant, channel, channel if channels.private_among(connection, tenant, [channel]) else PUBLIC
-        )
+        scope = {"tenant": tenant, "id": channel, "name": channel.removeprefix("#")}
+        rows = connection.execute(SQL["channels_called"], scope)
+        audiences = {
+            row["id"]: row["audience"] for row in rows if granted is None or row["audience"] in (PUBLIC, *granted)
+        }
+        channel = _the_one_meant(channel, list(audiences))
+        return cls(connection, tenant, channel, audiences.get(channel, PUBLIC))
 
     def subject_called(self, name: str | None) -> str | None:
-        return None if name is None else _resolve(self.connection, "subjects_called", self.tenant, name, "@")
+        if name is None:
+            return None
+        found = self.rows("subjects_called", id=name, name=name.removeprefix("@"))
+        subjects = {row["id"]: row["subject"] for row in found}
+        return subjects.get(name) or _the_one_meant(self.person_with_id(name), sorted(set(subjects.values())))
+
+    def person_with_id(self, id_: str) -> str:
+        return merges.person_of(self.connection, self.tenant, id_)
 
     def turns(self, turn_id: str | None = None) -> Rows:
         """The named channel's turns, or those of every public one."""
@@ -88,10 +100,8 @@ def parked_turns(connection: Connection, tenant: str, limit: int) -> list[Row]:
     return connection.execute(SQL["parked_turns"], {"tenant": tenant, "limit": limit}).fetchall()
 
 
-def _resolve(connection: Connection, query: str, tenant: str, given: str, sigil: str) -> str:
+def _the_one_meant(given: str, ids: list[str]) -> str:
     """An id stands for itself, also when nothing has it."""
-    scope = {"tenant": tenant, "id": given, "name": given.removeprefix(sigil)}
-    ids: list[str] = [row["id"] for row in connection.execute(SQL[query], scope)]
     if given in ids or not ids:
         return given
     if len(ids) > 1:

@@ -29,6 +29,12 @@ def register(connection: Connection, tenant: str) -> None:
     connection.execute(SQL["register"], {"tenant": tenant})
 
 
+def register_like(connection: Connection, tenant: str, like: str) -> None:
+    """With another tenant's keys and instructions."""
+    register(connection, tenant)
+    connection.execute(SQL["copy_settings"], {"tenant": tenant, "like": like})
+
+
 def catalogue(connection: Connection, tenant: str) -> Catalogue:
     row = connection.execute(SQL["catalogue"], {"tenant": tenant}).fetchone()
     return with_additions(row["catalogue"] if row else "")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Literal, Protocol
 
 from storage.database import Connection
 from storage.named_queries import as_json, load
@@ -13,6 +13,9 @@ SQL = load("turns")
 
 TurnKey = tuple[str, str]
 """Channel and id."""
+
+Removal = Literal["turn", "expired", "forgotten"]
+"""The kind of tombstone. Only a deleted `turn` takes all its claims with it."""
 
 _STAGED_TYPES = ["text"] * 6 + ["timestamptz", "text", "text", "text", "jsonb", "timestamptz", "bool"]
 
@@ -89,9 +92,14 @@ def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live:
     return added
 
 
-def delete(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> list[int | None]:
+def delete(connection: Connection, tenant: str, keys: Collection[TurnKey], removal: Removal) -> list[int | None]:
     """Leave a tombstone for each, and return the window of each turn that was there."""
-    return [row["window_id"] for row in connection.execute(SQL["delete"], keyed(tenant, keys))]
+    return [row["window_id"] for row in connection.execute(SQL["delete"], keyed(tenant, keys) | {"removal": removal})]
+
+
+def end_conversation(connection: Connection, tenant: str, channel: str, thread: str) -> None:
+    """Have its open window closed."""
+    connection.execute(SQL["end_conversation"], {"tenant": tenant, "channel": channel, "thread": thread})
 
 
 def buried(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> set[TurnKey]:

@@ -47,8 +47,8 @@ def tenants_with_uncut_turns(connection: Connection) -> list[str]:
     return [row["id"] for row in connection.execute(SQL["tenants_with_uncut_turns"])]
 
 
-def uncut(connection: Connection, tenant: str, start: Conversation, limit: int) -> list[UncutTurn]:
-    scope = {"tenant": tenant, "channel": start[0], "thread": start[1], "limit": limit}
+def uncut(connection: Connection, tenant: str, start: Conversation, limit: int, only_live: bool) -> list[UncutTurn]:
+    scope = {"tenant": tenant, "channel": start[0], "thread": start[1], "limit": limit, "only_live": only_live}
     return [UncutTurn(**row) for row in connection.execute(SQL["uncut"], scope)]
 
 

@@ -34,3 +34,13 @@ def slots(channels=(None,), max_size=16):
     return st.sampled_from(SLOTS).flatmap(
         lambda keys: st.lists(claims(keys, channels), min_size=1, max_size=max_size, unique_by=lambda claim: claim.id)
     )
+
+
+def as_record(each):
+    fields = ("subject", "key", "speaker", "op", "target", "confidence", "channel")
+    times = {"ts": each.said_at, "valid_from": each.valid_from, "valid_to": each.valid_to}
+    return (
+        {name: getattr(each, name) for name in fields}
+        | {name: moment and moment.isoformat() for name, moment in times.items()}
+        | {"value": each.value or "a", "visibility": "private" if each.channel else None}
+    )

@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from contextlib import closing
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -10,9 +12,14 @@ from hypothesis import HealthCheck, settings
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
+from pipeline.extraction.extractor import Extractor
+from pipeline.leases import LeaseKeeper
+from pipeline.llm import Endpoint, Llm
+from pipeline.processing import WindowProcessor
 from storage.database import Database
 from tests.memory import Memory
 from tests.scripted_model import ScriptedModel
+from tests.server import Api
 from workers.settings import Settings
 
 settings.register_profile(
@@ -67,3 +74,36 @@ def memory(database):
 def scripted():
     with ScriptedModel() as model:
         yield model
+
+
+@pytest.fixture
+def api(servers, database):
+    with Api(Settings(redis_url=servers.redis_url), database) as served:
+        yield served
+
+
+@pytest.fixture
+def leases(database):
+    keeper = LeaseKeeper(database, timedelta(minutes=1))
+    yield keeper
+    keeper.stop()
+
+
+@pytest.fixture
+def processor(database, leases, scripted):
+    with closing(Llm(Endpoint(scripted.url, "scripted", None, 30))) as llm:
+        yield WindowProcessor(database, leases, Extractor(llm, "hosted"), "provider")
+
+
+@pytest.fixture
+def drain(memory, processor):
+    def run():
+        memory.cut()
+        while processor.process_next():
+            pass
+
+    return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-examples", type=int, default=15, help="for each route and file reader")

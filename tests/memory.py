@@ -72,5 +72,6 @@ class Memory:
             return [tuple(row.values()) for row in cursor] if cursor.description else None
 
     def everything_stored(self):
+        """Every row of every table, as a dump would have it."""
         tables = self.sql("select tablename from pg_tables where schemaname = 'public'")
         return " ".join(str(self.sql(f"select * from {table}")) for (table,) in tables)

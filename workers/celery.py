@@ -10,7 +10,12 @@ from workers.logs import configure_logging
 from workers.settings import Settings
 
 SWEEP_SECONDS = 2
+EXPIRY_SECONDS = 3600
 SOCKET_SECONDS = 10
+LIVE_CALLS = 2
+"""Model calls, beyond the concurrency, that no backfill may take."""
+SPARE_THREADS = 4
+"""For cutting, judging and the hourly jobs, so that a wake-up always finds one free."""
 CONTROL_QUEUE = "factfold.control"
 EXTRACT_QUEUE = "factfold.extract"
 
@@ -22,15 +27,16 @@ def make_app(settings: Settings) -> Celery:
         task_default_queue=CONTROL_QUEUE,
         task_routes={"factfold.extract": {"queue": EXTRACT_QUEUE}},
         task_ignore_result=True,
-        # Threads, because a task mostly waits for the model. The spare one keeps the sweep from waiting too.
+        # Threads, because a task mostly waits for the model.
         worker_pool="threads",
-        worker_concurrency=settings.concurrency + 1,
+        worker_concurrency=settings.concurrency + LIVE_CALLS + SPARE_THREADS,
         worker_prefetch_multiplier=1,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_transport_options={"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS},
         beat_schedule={
-            "sweep": {"task": "factfold.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 10 * SWEEP_SECONDS}}
+            "sweep": {"task": "factfold.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 10 * SWEEP_SECONDS}},
+            "expire": {"task": "factfold.expire", "schedule": EXPIRY_SECONDS, "options": {"expires": EXPIRY_SECONDS}},
         },
     )
     return app

@@ -7,6 +7,7 @@ from pipeline.entailment.model import Entailment
 from pipeline.leases import LeaseKeeper
 from pipeline.processing import WindowProcessor
 from storage.database import Database
+from workers.celery import LIVE_CALLS
 from workers.model_choice import chosen_model
 from workers.policies import build_extractor
 from workers.settings import Settings
@@ -20,12 +21,14 @@ class Runtime:
         model = chosen_model(settings)
         self.settings = settings
         self.provider = model.provider
-        self.database = Database(settings.database_url, connections=min(settings.concurrency + 2, MAX_CONNECTIONS))
+        self.database = Database(settings.database_url, connections=min(settings.concurrency + 4, MAX_CONNECTIONS))
         self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds))
         self.entailment = Entailment(settings.cache)
         extractor = build_extractor(settings, self.entailment)
         self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider)
         self.judging = threading.Lock()
+        self.cutting = threading.Lock()
+        self.live_slots = threading.BoundedSemaphore(LIVE_CALLS)
         self.call_slots = threading.BoundedSemaphore(settings.concurrency)
 
 

@@ -7,6 +7,8 @@ import platformdirs
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+DEFAULT_HTTP_PORT = 8642
+
 
 class SettingsError(Exception):
     pass
@@ -19,6 +21,11 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("factfold"))
     database_url: str | None = None
     redis_url: str | None = None
+
+    http_host: str = "127.0.0.1"
+    http_port: int | None = Field(default=None, ge=1, le=65535)
+    rate_limit: int = Field(default=12_000, gt=0)
+    """Requests a minute, for each token."""
 
     llm_base_url: str | None = None
     llm_model: str | None = None

@@ -1,16 +1,26 @@
-"""Thin tasks. They take no arguments: what to do next is always read from Postgres."""
+"""Thin tasks. What to do next is read from Postgres; only `factfold.ingest` carries text."""
 
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
+import psycopg
 import structlog
 from celery.signals import worker_init, worker_shutting_down
 from kombu.exceptions import OperationalError
 
+from pipeline.expiry import expire
+from pipeline.ingest import Stored, is_urgent, store_batch
 from pipeline.judging import judge_nominated
 from pipeline.leases import recover_expired
+from pipeline.sources.fields import is_id
+from pipeline.sources.live import live_turn, sift
 from pipeline.windowing import close_due_windows
-from storage import judgements, providers, queue, windows
+from storage import judgements, providers, queue, retention, windows
+from storage.database import Connection
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
 from workers.policies import break_policy
@@ -30,10 +40,9 @@ log = structlog.get_logger()
 def sweep() -> None:
     """Close the windows that are due, recover expired leases, and wake workers for what is ready."""
     state = runtime()
-    with state.database.connection() as connection:
-        tenants = windows.tenants_with_uncut_turns(connection)
-    for tenant in tenants:
-        close_due_windows(state.database, tenant, break_policy(state.settings))
+    with _if_free(state.cutting) as free:
+        for tenant in _listed(windows.tenants_with_uncut_turns) if free else []:
+            close_due_windows(state.database, tenant, break_policy(state.settings))
     recover_expired(state.database)
     with state.database.connection() as connection:
         ready = (
@@ -54,31 +63,75 @@ def extract() -> None:
     """Process the most urgent windows."""
     state = runtime()
     # The calls in progress wake their own successors, so a wake-up with no free slot is simply dropped.
-    if not state.call_slots.acquire(blocking=False):
-        return
-    try:
+    with _if_free(state.call_slots) as free:
         deadline = time.monotonic() + TURN_SECONDS
-        while (more := state.processor.process_next()) and time.monotonic() < deadline:
+        while (more := free and state.processor.process_next()) and time.monotonic() < deadline:
             pass
-    finally:
-        state.call_slots.release()
     _wake(int(more))
+
+
+@app.task(name="factfold.hurry")
+def hurry(tenant: str) -> None:
+    """Cut and read a tenant's live turns now, past any backfill."""
+    state = runtime()
+    close_due_windows(state.database, tenant, break_policy(state.settings), only_live=True)
+    with _if_free(state.live_slots) as free:
+        while free and state.processor.process_next(only_live=True):
+            pass
+    _wake(int(not free))
+
+
+@app.task(
+    name="factfold.ingest",
+    acks_late=True,
+    autoretry_for=(psycopg.OperationalError,),
+    max_retries=None,
+    retry_backoff=True,
+    retry_backoff_max=60,
+)
+def ingest(tenant: str, turns: list[object], backfill: bool = False) -> None:
+    """Store turn records for a shop that already runs Celery. Until this commits, Redis holds the only copy."""
+    if not (isinstance(turns, list) and is_id(tenant)):
+        log.error("task refused: factfold.ingest takes a tenant's name and a list of turns")
+        return
+    records, faults = sift(turns, live_turn, tenant)
+    for fault in faults:
+        log.error("record refused", tenant=tenant, index=fault.index, field=fault.field)
+    store_batch(runtime().database, tenant, records, Stored(), live=not backfill)
+    if not backfill and is_urgent(records):
+        hurry(tenant)
 
 
 @app.task(name="factfold.judge")
 def judge() -> None:
     """Give verdicts on some of the look-alike keys and values."""
     state = runtime()
-    if not state.judging.acquire(blocking=False):
-        return
-    try:
-        with state.database.connection() as connection:
-            tenants = judgements.tenants_with_nominations(connection)
-        for tenant in tenants:
+    with _if_free(state.judging) as free:
+        for tenant in _listed(judgements.tenants_with_nominations) if free else []:
             with structlog.contextvars.bound_contextvars(tenant=tenant):
                 judge_nominated(state.database, state.entailment, tenant, PAIRS_PER_TENANT)
+
+
+@app.task(name="factfold.expire")
+def expire_old_text() -> None:
+    """Drop the turns and traces that tenants keep no longer."""
+    for tenant in _listed(retention.tenants_with_limits):
+        log.info("expired", tenant=tenant, **asdict(expire(runtime().database, tenant)))
+
+
+def _listed(query: Callable[[Connection], list[str]]) -> list[str]:
+    with runtime().database.connection() as connection:
+        return query(connection)
+
+
+@contextmanager
+def _if_free(slots: "threading.Lock | threading.Semaphore") -> Iterator[bool]:
+    taken = slots.acquire(blocking=False)
+    try:
+        yield taken
     finally:
-        state.judging.release()
+        if taken:
+            slots.release()
 
 
 def _wake(count: int) -> None:

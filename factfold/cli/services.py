@@ -6,6 +6,7 @@ from factfold.cli.access import open_database
 from factfold.cli.output import counted, minute, result, say, table, write_json
 from factfold.cli.tenancy import budget_sentence
 from factfold.embedded import home
+from factfold.embedded.api import api_url
 from factfold.embedded.crew import start_crew
 from pipeline.entailment.model import ensure_entailment_model
 from storage import providers, queue, reading, tenants
@@ -34,8 +35,9 @@ def up(as_json: bool) -> None:
     fetch_checker(settings)
     crew = start_crew(settings, sentence)
     running = home.running(settings)
-    row = {"url": None, "console_url": None, "home": str(settings.home), "running": running, "model": crew.destination}
-    result(row, f"Running in {settings.home}: {', '.join(running)}. {crew.destination}", as_json)
+    url = api_url(settings)
+    row = {"url": url, "console_url": None, "home": str(settings.home), "running": running, "model": crew.destination}
+    result(row, f"Running in {settings.home}: {', '.join(running)}. {crew.destination} The API is at {url}.", as_json)
 
 
 def down(as_json: bool) -> None:

@@ -65,13 +65,11 @@ def import_turns(
         else:
             with database.connection() as connection:
                 backlog = queue.backlog(connection, stored.tenants)
-    counts = {"read": stored.read, "stored": stored.new, "edited": stored.edited, "deleted": stored.deleted}
-    faults = {"redacted": stored.redacted, "bad": findings.bad, "clashes": stored.clashes}
     seconds = round(time.monotonic() - started, 1)
     result(
-        counts | faults | {"seconds": seconds} | asdict(backlog),
+        {"read": stored.read, **stored.counts, "bad": findings.bad, "seconds": seconds} | asdict(backlog),
         f"Read {counted(stored.read, 'turn')} in {seconds:g} s: {stored.new:,} new, {stored.edited:,} edited, "
-        f"{stored.deleted:,} deleted.{_secrets(stored.redacted)}{findings.sentence} {_left(backlog)}",
+        f"{stored.deleted:,} deleted.{_withheld(stored)}{findings.sentence} {_left(backlog)}",
         as_json,
     )
     raise typer.Exit(BAD_INPUT if findings.bad else FAILED if wait and backlog.unfinished else 0)
@@ -125,8 +123,9 @@ def retry(tenant: str, as_json: bool) -> None:
     result({"retried": count}, sentence, as_json)
 
 
-def _secrets(turns: int) -> str:
-    return f" Secrets were redacted in {counted(turns, 'turn')}." if turns else ""
+def _withheld(stored: Stored) -> str:
+    secrets = f" Secrets were redacted in {counted(stored.redacted, 'turn')}." if stored.redacted else ""
+    return secrets + (f" {stored.left_out:,} left out, as erased or excluded." if stored.left_out else "")
 
 
 def _left(backlog: Backlog) -> str:

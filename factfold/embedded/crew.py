@@ -1,16 +1,19 @@
-"""The crew that does the work: a Celery worker, Celery beat and, with no other model set, the embedded one."""
+"""The crew that does the work: a Celery worker, Celery beat and, with no other model set, the embedded one.
 
-import http.client
+The lasting crew of `up` also has the HTTP server.
+"""
+
 import json
 import os
 import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from factfold.embedded.api import ensure_api
 from factfold.embedded.crew_environment import (
     crew_environment,
     digest,
@@ -20,7 +23,7 @@ from factfold.embedded.crew_environment import (
     with_embedded_model,
 )
 from factfold.embedded.daemons import Daemon, recorded_daemons, stop_daemons
-from factfold.embedded.endpoints import LOOPBACK, Endpoint, choose_endpoint, read_endpoint
+from factfold.embedded.endpoints import LOOPBACK, Endpoint, answers_http, choose_endpoint, read_endpoint
 from factfold.embedded.folders import private_folder, write_private
 from factfold.embedded.lifeline import Lifeline
 from factfold.embedded.locks import locked
@@ -59,7 +62,9 @@ def start_crew(settings: Settings, destination: str) -> Crew:
     """Start the lasting crew, or whatever part of it has died. Changed settings replace it."""
     settings = _with_servers(settings)
     with _crews_lock(settings.home):
-        return _complete(settings, UP, destination, lifeline=None)
+        crew = _complete(settings, UP, destination, lifeline=None)
+        ensure_api(settings, Daemon(settings.home, "api", UP), crew_environment(settings, None))
+        return crew
 
 
 def running_crew(settings: Settings) -> Crew | None:
@@ -108,6 +113,7 @@ def temporary_model(settings: Settings) -> Iterator[Settings]:
 
 def stop_crews(home: Path) -> None:
     with _crews_lock(home):
+        stop_daemons(recorded_daemons(home, "api"), STOP_SECONDS)
         stop_daemons((daemon for kind in CELERY_KINDS for daemon in recorded_daemons(home, kind)), STOP_SECONDS)
         stop_daemons(recorded_daemons(home, "model"), STOP_SECONDS)
 
@@ -164,7 +170,7 @@ def _leave(home: Path, name: str, lifeline: Lifeline) -> None:
 
 def _stop(home: Path, name: str) -> None:
     # The model goes last, or the worker would record its absence as an outage.
-    stop_daemons([Daemon(home, kind, name) for kind in CELERY_KINDS], STOP_SECONDS)
+    stop_daemons([Daemon(home, kind, name) for kind in ("api", *CELERY_KINDS)], STOP_SECONDS)
     stop_daemons([Daemon(home, "model", name)], STOP_SECONDS)
 
 
@@ -198,18 +204,8 @@ def ensure_model_server(settings: Settings, name: str, folder: Path, lifeline: i
             lifeline=lifeline,
         )
     endpoint = read_endpoint(folder)
-    server.wait_until_ready(lambda: _model_is_loaded(endpoint))
+    server.wait_until_ready(lambda: answers_http(LOOPBACK, endpoint.port, "/health"))
     return endpoint
-
-
-def _model_is_loaded(endpoint: Endpoint) -> bool:
-    try:
-        with closing(http.client.HTTPConnection(LOOPBACK, endpoint.port, timeout=2)) as connection:
-            connection.request("GET", "/health")
-            with connection.getresponse() as response:
-                return response.status == http.HTTPStatus.OK
-    except (OSError, http.client.HTTPException):
-        return False
 
 
 def _ensure_celery(settings: Settings, name: str, folder: Path, model: Endpoint | None, lifeline: int | None) -> None:

@@ -6,7 +6,7 @@ from factfold.embedded.postgres import stop_postgres
 from factfold.embedded.redis import stop_redis
 from workers.settings import Settings
 
-STOP_ORDER = ("beat", "worker", "model", "redis", "postgres")
+STOP_ORDER = ("api", "beat", "worker", "model", "redis", "postgres")
 
 
 def running(settings: Settings) -> list[str]:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from storage import evaluation
+from storage import erasure, tenants
 from storage.database import Database
 
 
@@ -16,9 +16,9 @@ def scratch_tenants(database: Database, count: int, *, like: str) -> Iterator[li
     try:
         with database.transaction() as connection:
             for name in names:
-                evaluation.add_tenant(connection, name, like=like)
+                tenants.register_like(connection, name, like)
         yield names
     finally:
         for name in names:
             with database.transaction() as connection:
-                evaluation.remove_tenant(connection, name)
+                erasure.remove_tenant(connection, name)

@@ -53,6 +53,13 @@ def _id(value: object) -> str:
     return text
 
 
+def is_id(value: object) -> bool:
+    try:
+        return _id(value) == value
+    except ValueError:
+        return False
+
+
 def _optional_id(value: object) -> str | None:
     return None if _is_left_out(value) else _id(value)
 

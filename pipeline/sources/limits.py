@@ -19,5 +19,8 @@ MAX_ENTRY_CHARACTERS = 16 * MIB
 # The depth at which pydantic's own JSON parser stops.
 MAX_JSON_DEPTH = 200
 
+MAX_BODY_BYTES = 8 * MIB
+MAX_BATCH_RECORDS = 5_000
+
 MAX_ZIP_BYTES = 20 * GIB
 MAX_ZIP_MEMBER_BYTES = 4 * GIB

@@ -44,6 +44,15 @@ def claim_time(value: object) -> datetime:
     return moment.replace(tzinfo=UTC)
 
 
+def asked_time(text: str) -> datetime:
+    """A time in a question, which is UTC unless it has an offset. In a URL, a bare + has become a space."""
+    try:
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)|(?<=\.\d{6}) (?=\d)", "+", text))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("give an ISO 8601 time, such as 2025-06-01 or 2025-06-01T09:30:00Z") from None
+
+
 def _parse(value: object) -> datetime:
     if isinstance(value, str):
         try:

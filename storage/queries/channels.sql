@@ -15,3 +15,9 @@ on conflict (tenant, id) do update set
                       then excluded.visibility else stored.visibility end,
     visibility_at = case when stored.visibility = 'public' and excluded.visibility <> 'public'
                          then excluded.visibility_at else greatest(stored.visibility_at, excluded.visibility_at) end;
+
+-- name: exclude
+update channels set excluded = %(excluded)s where (tenant, id) = (%(tenant)s, %(channel)s);
+
+-- name: of_tenant
+select id, name, visibility, excluded from channels where tenant = %(tenant)s order by name, id;

@@ -1,10 +1,12 @@
 -- name: add
 insert into claims as stored (
     tenant, extractor, schema_version, id, subject, key, value, speaker, said_at, op, target, valid_from, valid_to,
-    confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id
+    confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id, given_subject,
+    given_speaker
 )
 select %(tenant)s, %(extractor)s, %(version)s, id, subject, key, value, speaker, said_at, op, target, valid_from,
-       valid_to, confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id
+       valid_to, confidence, channel, turn_id, position, doubt, quote, entailment, context_channel, context_turn_id,
+       given_subject, given_speaker
 from jsonb_populate_recordset(null::claims, %(rows)s)
 on conflict (tenant, id) do update set retired_at = null where stored.retired_at is not null
 returning id;
@@ -35,6 +37,24 @@ returning *;
 -- name: delete_borrowing_from
 delete from claims where tenant = %(tenant)s and context_channel = any(%(channels)s) and channel <> context_channel
 returning *;
+
+-- name: delete_concerning
+delete from claims where tenant = %(tenant)s and (subject = any(%(people)s) or speaker = any(%(people)s)) returning *;
+
+-- name: delete_in_channel
+delete from claims
+where tenant = %(tenant)s and (%(channel)s in (channel, context_channel) or subject = 'channel:' || %(channel)s)
+returning *;
+
+-- name: delete
+delete from claims where tenant = %(tenant)s and id = any(%(ids)s);
+
+-- name: drop_quotes
+update claims set quote = null from unnest(%(channels)s::text[], %(ids)s::text[]) as gone (channel, id)
+where (tenant, claims.channel, turn_id) = (%(tenant)s, gone.channel, gone.id);
+
+-- name: ever_made
+select * from claims where (tenant, subject) = (%(tenant)s, %(subject)s) and key = any(%(keys)s);
 
 -- name: in_force
 select claims.*, case when channels.visibility <> 'public' then channels.id else '' end as audience

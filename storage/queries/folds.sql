@@ -85,9 +85,9 @@ select %(tenant)s, %(now)s, audience, subject, slot, id, key, outcome, rule, rea
        challenger_weight, holder_claim, holder_weight, decided_at, open
 from jsonb_populate_recordset(null::decisions, %(rows)s)
 on conflict (tenant, id, audience) do update set
-    (slot, key, outcome, rule, reason, challenger_weight, holder_weight, open, voided_at) = (
-        excluded.slot, excluded.key, excluded.outcome, excluded.rule, excluded.reason, excluded.challenger_weight,
-        excluded.holder_weight, excluded.open, null
+    (subject, slot, key, outcome, rule, reason, challenger_weight, holder_weight, open, voided_at) = (
+        excluded.subject, excluded.slot, excluded.key, excluded.outcome, excluded.rule, excluded.reason,
+        excluded.challenger_weight, excluded.holder_weight, excluded.open, null
     );
 
 -- name: evidence_of_slots

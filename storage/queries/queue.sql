@@ -4,14 +4,14 @@ select service.tenant from tenant_service as service
 cross join lateral (
     select live from windows where tenant = service.tenant and state = 'ready' order by live desc limit 1
 ) as next
-where not exists (select from tenants_over_budget where tenant = service.tenant)
+where (next.live or not %(only_live)s) and not exists (select from tenants_over_budget where tenant = service.tenant)
 order by next.live or service.served_at < now() - interval '30 seconds' desc, service.served_at
 limit 8;
 
 -- name: lease
 with next as (
     select id from windows
-    where tenant = %(tenant)s and state = 'ready' and due_at <= now()
+    where tenant = %(tenant)s and state = 'ready' and due_at <= now() and (live or not %(only_live)s)
     order by live desc, due_at, id
     limit 1
     for update skip locked

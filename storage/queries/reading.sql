@@ -1,11 +1,15 @@
 -- name: channels_called
-select id from channels where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s)) order by id;
+select id, case when visibility <> 'public' then id else '' end as audience
+from channels where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s)) order by id;
 
 -- name: subjects_called
-select id from people where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s))
-union
-(select subject from slots where tenant = %(tenant)s and subject = %(id)s limit 1)
-order by id;
+select called.id, coalesce(person, called.id) as subject
+from (
+    select id from people where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s))
+    union
+    (select subject from slots where (tenant, subject) = (%(tenant)s, %(id)s) and audience in ('', %(audience)s) limit 1)
+) as called
+left join merged_ids on (merged_ids.tenant, merged_ids.id) = (%(tenant)s, called.id);
 
 -- name: turns
 select turns.id, channel, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, edited_ts,

@@ -31,6 +31,6 @@ where not fresh.deleted
     and (stored.id is null or fresh.edited_ts > coalesce(stored.edited_ts, '-infinity') and fresh.text <> stored.text)
     and not exists (
         select from tombstones
-        where tenant = %(tenant)s and kind = 'turn' and digest = turn_digest(fresh.channel, fresh.id)
+        where tenant = %(tenant)s and kind in ('turn', 'expired', 'forgotten') and digest = turn_digest(fresh.channel, fresh.id)
     )
 order by fresh.channel, fresh.thread, fresh.ts, length(fresh.id), fresh.id;

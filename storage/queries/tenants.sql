@@ -25,3 +25,8 @@ update tenants set daily_tokens = %(tokens)s where id = %(tenant)s;
 
 -- name: over_budget
 select tenant from tenants_over_budget where tenant = any(%(tenants)s) order by tenant;
+
+-- name: copy_settings
+update tenants set catalogue = original.catalogue, instructions = original.instructions
+from tenants as original
+where tenants.id = %(tenant)s and original.id = %(like)s;

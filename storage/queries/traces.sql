@@ -5,7 +5,8 @@ select %(tenant)s, %(window)s, array(select turn_digest(turn ->> 0, turn ->> 1) 
 from jsonb_to_recordset(%(rows)s) as calls (
     shown jsonb, prompt jsonb, reply text, model text, prompt_tokens integer, completion_tokens integer,
     seconds double precision, error text
-);
+)
+where exists (select from tenants where id = %(tenant)s);
 
 -- name: replace_rejections
 with replaced as (delete from rejections where tenant = %(tenant)s and window_id = %(window)s)

@@ -19,8 +19,11 @@ insert into turns (
 select %(tenant)s, %(live)s, staged.* from staged_turns as staged
 where not exists (
     select from tombstones
-    where tenant = %(tenant)s and kind = 'turn' and digest = turn_digest(staged.channel, staged.id)
-)
+    where tenant = %(tenant)s and kind in ('turn', 'expired', 'forgotten')
+        and digest = turn_digest(staged.channel, staged.id)
+        -- An expired turn comes back when it is edited, so that its claims are replaced.
+        and (kind <> 'expired' or staged.edited_ts is null or staged.edited_ts < left_on)
+) and channel not in (select id from channels where tenant = %(tenant)s and excluded)
 order by channel, id, edited_ts desc nulls last, ctid
 on conflict do nothing;
 
@@ -60,12 +63,22 @@ select distinct channel, id from differing where clashes order by channel, id;
 with gone as (
     select * from unnest(%(channels)s::text[], %(ids)s::text[]) as gone (channel, id)
 ), buried as (
-    insert into tombstones (tenant, kind, digest) select %(tenant)s, 'turn', turn_digest(channel, id) from gone
-    on conflict do nothing
+    insert into tombstones (tenant, kind, digest)
+    select distinct %(tenant)s, %(removal)s, turn_digest(channel, id) from gone
+    on conflict (tenant, kind, digest) do update set left_on = current_date
 )
 delete from turns using gone
 where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, gone.channel, gone.id)
 returning turns.window_id;
+
+-- name: end_conversation
+update turns set ends_thread = true
+where (tenant, channel, id) = (
+    select tenant, channel, id from turns
+    where (tenant, channel, thread) = (%(tenant)s, %(channel)s, %(thread)s) and window_id is null
+    order by ts desc, length(id) desc, id desc
+    limit 1
+);
 
 -- name: buried
 select channel, id from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)

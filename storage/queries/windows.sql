@@ -7,6 +7,7 @@ select channel, thread, id, ts, role, left(text, 400) as opening, octet_length(t
        received_at
 from turns
 where tenant = %(tenant)s and window_id is null and (channel, thread) >= (%(channel)s, %(thread)s)
+    and (live or not %(only_live)s)
 order by channel, thread, ts, length(id), id
 limit %(limit)s;
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 
+import httpx2
 import psutil
 import pytest
 
@@ -14,6 +15,7 @@ from factfold.embedded.processes import is_alive
 from tests.memory import turn
 from tests.scripted_model import cut_json, default_script, delayed, status_error
 from tests.waiting import eventually
+from workers.celery import make_app
 from workers.model_choice import chosen_model
 from workers.settings import Settings
 
@@ -87,7 +89,7 @@ def test_a_home_survives_a_lost_redis_and_a_kill_and_stops_whole(bare, scripted)
     bare.run("drain")
     assert values(bare) == ["vegan", "cat"]
     last = processes(bare, *STOP_ORDER)
-    assert bare.rows("down") == [{"stopped": ["beat", "worker", "redis", "postgres"]}]
+    assert bare.rows("down") == [{"stopped": ["api", "beat", "worker", "redis", "postgres"]}]
     assert not any(map(is_alive, last))
 
 
@@ -127,3 +129,27 @@ def test_a_password_in_the_base_url_is_not_shown():
         chosen_model(Settings(llm_base_url="https://u:pw@a.test/v1", llm_model="m")).provider
         == "m at https://a.test/v1"
     )
+
+
+def test_a_live_correction_is_read_while_a_backfill_holds_every_call(factfold, scripted, memory):
+    factfold.environment["FACTFOLD_CONCURRENCY"] = "2"
+    scripted.respond = lambda request: delayed(600 * ("rack" in str(request.texts)), default_script(request))
+    memory.store(*(turn(n, f"owns = rack {n}", minute=n * 100) for n in range(10, 20)))
+    (up,) = factfold.rows("up")
+    (issued,) = factfold.rows("token", "create", "--scope", "write")
+    assert eventually(lambda: len(scripted.requests) == 2)
+    said = [turn(1, "locker = 214", channel="live"), turn(2, "actually locker = 241", channel="live")]
+    headers = {"Authorization": f"Bearer {issued['token']}"}
+    assert httpx2.post(f"{up['url']}/v1/turns", json={"turns": said}, headers=headers, trust_env=False).is_success
+    assert eventually(lambda: memory.values() == ["241"])
+
+    with make_app(Settings(redis_url=factfold.environment["FACTFOLD_REDIS_URL"])) as app:
+        turns = [{"text": "my password is Tr0ub4dor"}, turn(3, "actually pet = axolotl", channel="live")]
+        app.send_task("factfold.ingest", kwargs={"tenant": "default", "turns": turns})
+    assert eventually(lambda: "axolotl" in memory.values())
+
+    factfold.run("erase", "--person", "ana", status=2)
+    assert factfold.rows("erase", "--person", "ana", "--yes") == [{"turns": 13, "claims": 3}]
+    logs = "".join(path.read_text() for path in (factfold.folder / "home/logs").iterdir())
+    assert "record refused" in logs
+    assert not [word for word in ("axolotl", "Tr0ub4dor", "rack", issued["token"]) if word in logs]

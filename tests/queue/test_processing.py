@@ -1,14 +1,11 @@
 """Leases, retries and commits, with a real database and a scripted model."""
 
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from pipeline.extraction.extractor import Extractor
 from pipeline.leases import LeaseKeeper, recover_expired
-from pipeline.llm import Endpoint, Llm
-from pipeline.processing import WindowProcessor
 from storage import providers, queue, stories
 from storage.reading import Reader
 from tests.memory import Memory, claim, turn
@@ -17,29 +14,6 @@ from tests.waiting import eventually
 
 MINUTE = timedelta(minutes=1)
 EDITED = "2025-02-01T00:00:00Z"
-
-
-@pytest.fixture
-def leases(database):
-    keeper = LeaseKeeper(database, MINUTE)
-    yield keeper
-    keeper.stop()
-
-
-@pytest.fixture
-def processor(database, leases, scripted):
-    with closing(Llm(Endpoint(scripted.url, "scripted", None, 30))) as llm:
-        yield WindowProcessor(database, leases, Extractor(llm, "hosted"), "provider")
-
-
-@pytest.fixture
-def drain(memory, processor):
-    def run():
-        memory.cut()
-        while processor.process_next():
-            pass
-
-    return run
 
 
 def lease(memory, duration=MINUTE):

@@ -12,23 +12,13 @@ from pipeline.folding import store_verdict
 from pipeline.keys import extend_catalogue
 from storage import judgements
 from storage.judgements import KEYS, Pair
-from tests.claim_strategies import slots
+from tests.claim_strategies import as_record, slots
 from tests.claims import TODAY, day
 from tests.memory import Memory, claim, turn
 
 LEEDS = claim("2025-01-05", "Leeds", channel="general", turn="1")
 LISBON = claim("2025-04-11", "Lisbon", channel="general", turn="2")
 SECRET = claim("2025-06-01", "Zanzibar", channel="dm", turn="3", visibility="dm")
-
-
-def as_record(each):
-    fields = ("subject", "key", "speaker", "op", "target", "confidence", "channel")
-    times = {"ts": each.said_at, "valid_from": each.valid_from, "valid_to": each.valid_to}
-    return (
-        {name: getattr(each, name) for name in fields}
-        | {name: moment and moment.isoformat() for name, moment in times.items()}
-        | {"value": each.value or "a", "visibility": "private" if each.channel else None}
-    )
 
 
 def answers(memory, channel=None):

@@ -1,0 +1,77 @@
+"""Commands that read memory."""
+
+from typing import Annotated
+
+import typer
+
+from factfold.cli.options import Channel, Json, Moment, Person, Subject, Tenant, moment_option
+
+app = typer.Typer()
+
+
+@app.command()
+def turns(channel: Channel = None, tenant: Tenant = "default", json: Json = False) -> None:
+    """List the turns of all public channels, or of one channel."""
+    from factfold.cli import listing
+
+    listing.turns(tenant, channel, json)
+
+
+@app.command()
+def facts(
+    subject: Subject = None,
+    channel: Channel = None,
+    as_of: Annotated[Moment, moment_option("What was true then.")] = None,
+    known_at: Annotated[Moment, moment_option("What a reader would have been told then.")] = None,
+    history: Annotated[bool, typer.Option("--history", help="Every version, whatever its status.")] = False,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """List the facts that hold."""
+    from factfold.cli import listing
+
+    listing.facts(tenant, channel, json, subject=subject, as_of=as_of, known_at=known_at, history=history)
+
+
+@app.command()
+def conflicts(
+    only_open: Annotated[bool, typer.Option("--open", help="Only what waits for review.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Write CSV.")] = False,
+    subject: Subject = None,
+    channel: Channel = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Show the conflict log: how each conflict ended, and why."""
+    from factfold.cli import listing
+
+    if csv and json:
+        raise typer.BadParameter("give --csv or --json, not both")
+    listing.conflicts(tenant, channel, json, subject=subject, only_open=only_open, as_csv=csv)
+
+
+@app.command()
+def why(
+    fact: Annotated[str | None, typer.Argument(help="A fact's id, or its first characters.")] = None,
+    turn: Annotated[str | None, typer.Option(metavar="ID", help="A message's id.")] = None,
+    channel: Channel = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Tell one fact's whole story, or what became of one message."""
+    from factfold.cli import explaining
+
+    if fact and not turn:
+        explaining.fact(tenant, channel, fact, json)
+    elif turn and not fact:
+        explaining.turn(tenant, channel, turn, json)
+    else:
+        raise typer.BadParameter("give a fact's id, or --turn ID")
+
+
+@app.command()
+def export(person: Person, tenant: Tenant = "default", json: Json = False) -> None:
+    """Write all that a member may be shown of themselves, as JSON."""
+    from factfold.cli import privacy
+
+    privacy.export_person(tenant, person)

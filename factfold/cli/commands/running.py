@@ -1,0 +1,87 @@
+"""Commands that start, stop and set up Factfold."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factfold.cli.options import Json, Tenant
+
+app = typer.Typer()
+
+
+@app.command()
+def up(tenant: Tenant = "default", json: Json = False) -> None:
+    """Start the database, Redis, the model, the workers and the HTTP API, in the background."""
+    from factfold.cli import services
+
+    services.up(json)
+
+
+@app.command()
+def down(tenant: Tenant = "default", json: Json = False) -> None:
+    """Stop everything that Factfold started. The data stays."""
+    from factfold.cli import services
+
+    services.down(json)
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="Default: FACTFOLD_HTTP_HOST, or loopback.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: FACTFOLD_HTTP_PORT, or 8642.")] = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Run the HTTP server alone, in the foreground."""
+    from factfold.cli import serving
+
+    serving.serve(host, port)
+
+
+@app.command()
+def status(tenant: Tenant = "default", json: Json = False) -> None:
+    """Count turns, backlog, claims and facts, and say what is paused or parked."""
+    from factfold.cli import services
+
+    services.status(tenant, json)
+
+
+@app.command("tenant")
+def tenant_(
+    daily_tokens: Annotated[
+        str | None, typer.Option(metavar="N|none", help="Defer work once this many tokens are used in a UTC day.")
+    ] = None,
+    instructions: Annotated[
+        str | None, typer.Option(metavar="TEXT", help='Add this to the hosted prompt; "" removes it.')
+    ] = None,
+    keep_turns: Annotated[str | None, typer.Option(metavar="DAYS|none", help="Drop raw turns after this long.")] = None,
+    keep_traces: Annotated[
+        str | None, typer.Option(metavar="DAYS|none", help="Drop prompts and replies after this long.")
+    ] = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Show or set the tenant's daily token budget, its own instructions, and how long text is kept."""
+    from factfold.cli import tenancy
+
+    tenancy.configure(
+        tenant,
+        json,
+        daily_tokens=daily_tokens,
+        instructions=instructions,
+        keep_turns=keep_turns,
+        keep_traces=keep_traces,
+    )
+
+
+@app.command()
+def keys(
+    load: Annotated[Path | None, typer.Option(metavar="FILE", help="Replace the tenant's own keys, in TOML.")] = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """List the key catalogue, or extend it and re-fold."""
+    from factfold.cli import catalogue
+
+    catalogue.keys(tenant, load, json)

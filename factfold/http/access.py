@@ -1,0 +1,54 @@
+"""Who is asking, and whether they may."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from fastapi import Depends, HTTPException
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from factfold.http.services import Services, Shared
+from storage import tokens
+from storage.reading import Reader
+from storage.tokens import Grant, Scope
+
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def authorize(services: Services, token: str | None, scope: Scope | None) -> Grant:
+    """Looked up each time, so that a revoked token stops at once."""
+    with services.database.connection() as connection:
+        grant = tokens.find(connection, token) if token else None
+    if grant is None:
+        advice = "send `Authorization: Bearer TOKEN`, with a token from `factfold token create`"
+        raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+    check(services, grant, scope)
+    return grant
+
+
+def check(services: Services, grant: Grant, scope: Scope | None) -> None:
+    if scope and not grant.allows(scope):
+        raise HTTPException(403, f"this needs a token with the scope {scope}")
+    if not services.limiter.hit(services.rate, grant.id):
+        wait = services.limiter.get_window_stats(services.rate, grant.id).reset_time - time.time()
+        limit = f"a token may make {services.settings.rate_limit:,} requests a minute"
+        raise HTTPException(429, limit, {"Retry-After": str(max(1, math.ceil(wait)))})
+
+
+def _needs(scope: Scope) -> Callable[..., Grant]:
+    def granted(services: Shared, credentials: _Credentials) -> Grant:
+        return authorize(services, credentials.credentials if credentials else None, scope)
+
+    return granted
+
+
+MayWrite = Annotated[Grant, Depends(_needs(Scope.WRITE))]
+MayRead = Annotated[Grant, Depends(_needs(Scope.READ))]
+
+
+@contextmanager
+def reader_for(services: Services, grant: Grant, channel: str | None) -> Iterator[Reader]:
+    with services.database.connection() as connection:
+        yield Reader.speaking_in(connection, grant.tenant, channel, grant.channels)

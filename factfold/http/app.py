@@ -1,0 +1,61 @@
+"""The application, and the server that runs it."""
+
+from importlib.metadata import version
+from urllib.parse import parse_qsl, urlencode
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from factfold.http import members, reading, writing
+from factfold.http.batches import BadEnvelope, refuse_envelope
+from factfold.http.replies import PROBLEMS, describe_failures
+from factfold.http.services import Services
+from pipeline.sources.limits import MAX_BODY_BYTES
+
+SHUTDOWN_SECONDS = 20
+
+
+def build_app(services: Services) -> FastAPI:
+    app = FastAPI(title="Factfold", version=version("factfold"), summary="Chat turns in; versioned facts out.")
+    app.state.services = services
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(_EitherSpelling)
+    app.add_exception_handler(BadEnvelope, refuse_envelope)
+    describe_failures(app)
+    for module in (writing, reading, members):
+        app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
+
+    @app.get("/healthz", tags=["operate"])
+    async def is_alive() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def server_for(services: Services, host: str, port: int) -> uvicorn.Server:
+    # No access log: a query string can hold chat text.
+    return uvicorn.Server(
+        uvicorn.Config(
+            build_app(services),
+            host,
+            port,
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+    )
+
+
+class _EitherSpelling:
+    """`as-of`, as on the command line, is `as_of`. Ignoring it would answer for the wrong time."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if b"-" in scope.get("query_string", b""):
+            pairs = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+            scope["query_string"] = urlencode([(name.replace("-", "_"), value) for name, value in pairs]).encode()
+        await self._app(scope, receive, send)

@@ -1,0 +1,65 @@
+"""What a bot does at a member's own request. The bot vouches for who is asking."""
+
+from dataclasses import asdict
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from factfold.http.access import MayRead, MayWrite
+from factfold.http.replies import reply
+from factfold.http.services import Shared
+from pipeline.erasure import erase_person, opt_in
+from pipeline.forgetting import forget
+from pipeline.sources.fields import Id, OptionalId, OptionalValue
+from storage import member_export
+
+router = APIRouter(prefix="/member", tags=["members"])
+
+
+class Member(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    person: Id
+
+
+class Forget(Member):
+    fact: OptionalId = None
+    key: OptionalId = None
+    value: OptionalValue = None
+    everything: bool = False
+    channel: OptionalId = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if sum(map(bool, (self.fact, self.key, self.everything))) != 1 or (self.value and not self.key):
+            raise ValueError("give one of fact, key (and perhaps value), or everything")
+        return self
+
+
+@router.get("/export")
+def export(grant: MayRead, services: Shared, person: Annotated[Id, Query()]) -> Response:
+    """Their turns, their claims and the facts about them, in the channels that the token may read."""
+    with services.database.connection() as connection:
+        return reply(member_export.of_person(connection, grant.tenant, person, grant.channels))
+
+
+@router.post("/forget")
+def forget_facts(grant: MayWrite, services: Shared, asked: Forget) -> Response:
+    """Forget a fact with its history and its words. `everything` erases the member but goes on recording."""
+    if asked.everything:
+        return reply({"forgotten": erase_person(services.database, grant.tenant, asked.person, for_ever=False).claims})
+    named = asked.model_dump(include={"fact", "key", "value", "channel"})
+    return reply({"forgotten": forget(services.database, grant.tenant, asked.person, **named, granted=grant.channels)})
+
+
+@router.post("/opt-out")
+def opt_member_out(grant: MayWrite, services: Shared, member: Member) -> Response:
+    """Erase the member, and record nothing more by or about them."""
+    return reply(asdict(erase_person(services.database, grant.tenant, member.person)))
+
+
+@router.post("/opt-in")
+def opt_member_in(grant: MayWrite, services: Shared, member: Member) -> Response:
+    """Record the member again, from now on."""
+    return reply({"was_opted_out": opt_in(services.database, grant.tenant, member.person)})

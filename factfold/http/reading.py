@@ -1,0 +1,74 @@
+"""Routes that read facts and their stories."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, HTTPException, Response
+from pydantic import BaseModel, ConfigDict
+
+from conflict.facts import Status
+from factfold.http.access import MayRead, reader_for
+from factfold.http.parameters import Channel, Flag, Moment, Subject
+from factfold.http.replies import Problem, reply
+from factfold.http.services import Shared
+from pipeline.sources.fields import Id
+from storage import stories
+
+router = APIRouter(tags=["read"])
+
+
+class Source(BaseModel):
+    channel: str
+    id: str
+
+
+class Fact(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    subject: str
+    key: str
+    value: str
+    status: Status
+    valid_from: datetime | None
+    valid_to: datetime | None
+    weight: float
+    sources: list[Source]
+
+
+class Facts(BaseModel):
+    facts: list[Fact]
+
+
+@router.get("/facts", response_model=Facts)
+def list_facts(
+    grant: MayRead,
+    services: Shared,
+    subject: Subject = None,
+    channel: Channel = None,
+    as_of: Moment = None,
+    known_at: Moment = None,
+    history: Flag = False,
+) -> Response:
+    """What holds now or at `as_of`, as it was known at `known_at`. `history` gives every version."""
+    with reader_for(services, grant, channel) as reader:
+        found = reader.facts(subject=reader.subject_called(subject), as_of=as_of, known_at=known_at, history=history)
+        return reply({"facts": list(found)})
+
+
+@router.get("/facts/{fact}", response_model=Fact, responses={404: {"model": Problem}})
+def explain_fact(grant: MayRead, services: Shared, fact: Id, channel: Channel = None) -> Response:
+    """One fact with its claims, versions and decisions."""
+    with reader_for(services, grant, channel) as reader:
+        story = stories.of_fact(reader, fact)
+    if story is None:
+        raise HTTPException(404, "no fact has this id")
+    return reply(story)
+
+
+@router.get("/conflicts")
+def list_conflicts(
+    grant: MayRead, services: Shared, subject: Subject = None, channel: Channel = None, open: Flag = False
+) -> Response:
+    """The conflict log, oldest first."""
+    with reader_for(services, grant, channel) as reader:
+        return reply({"conflicts": list(reader.conflicts(subject=reader.subject_called(subject), only_open=open))})

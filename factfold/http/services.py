@@ -1,0 +1,51 @@
+"""What the routes of one server process share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import structlog
+from celery import Celery
+from fastapi import Depends, Request
+from kombu.exceptions import OperationalError
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+
+from storage.database import Database
+from workers.celery import make_app
+from workers.settings import Settings
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+
+    @cached_property
+    def limiter(self) -> FixedWindowRateLimiter:
+        return FixedWindowRateLimiter(MemoryStorage())
+
+    @cached_property
+    def rate(self) -> RateLimitItemPerMinute:
+        return RateLimitItemPerMinute(self.settings.rate_limit)
+
+    @cached_property
+    def celery(self) -> Celery:
+        return make_app(self.settings)
+
+    def hurry(self, tenant: str) -> None:
+        try:
+            self.celery.send_task("factfold.hurry", [tenant], retry=False, ignore_result=True)
+        except OperationalError:
+            log.warning("Redis is away; the next sweep will wake the workers")
+
+
+async def _of_app(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Shared = Annotated[Services, Depends(_of_app)]

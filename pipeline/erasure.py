@@ -1,0 +1,53 @@
+"""Erase a person, a channel or a tenant, and leave a tombstone that keeps a replay from bringing them back."""
+
+from dataclasses import dataclass
+
+from pipeline.deletion import delete_turns, source_turns
+from storage import bars, claims, erasure, locks, merges, reading, traces
+from storage.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    turns: int
+    claims: int
+
+
+def erase_person(database: Database, tenant: str, person: str, *, for_ever: bool = True) -> Erased:
+    """With every id merged with theirs. Unless it is for ever, what they say from now on is recorded."""
+    with database.transaction() as connection:
+        locks.own_tenant(connection, tenant)
+        ids = merges.ids_of(connection, tenant, person)
+        bars.add(connection, tenant, "person", ids, for_ever=for_ever)
+        gone = claims.delete_concerning(connection, tenant, ids)
+        bars.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
+        # Other people's turns stay, but not what the model made of them.
+        traces.forget(connection, tenant, source_turns(gone))
+        erasure.remove_people(connection, tenant, ids)
+        return Erased(delete_turns(connection, tenant, erasure.turns_by(connection, tenant, ids), gone), len(gone))
+
+
+def opt_in(database: Database, tenant: str, person: str) -> bool:
+    with database.connection() as connection:
+        return bars.lift(connection, tenant, person)
+
+
+def erase_channel(database: Database, tenant: str, channel: str) -> Erased:
+    """What is said there from now on is recorded, unless the channel is excluded."""
+    with database.transaction() as connection:
+        locks.own_tenant(connection, tenant)
+        bars.add(connection, tenant, "channel", [channel], for_ever=False)
+        gone = claims.delete_in_channel(connection, tenant, channel)
+        deleted = delete_turns(connection, tenant, erasure.turns_in(connection, tenant, channel), gone)
+        erasure.remove_channel(connection, tenant, channel)
+    return Erased(deleted, len(gone))
+
+
+def erase_tenant(database: Database, tenant: str) -> Erased:
+    with database.transaction() as connection:
+        locks.own_tenant(connection, tenant)
+        totals = reading.totals(connection, tenant)
+        bars.add(connection, tenant, "tenant", [bars.WHOLE_TENANT], for_ever=False)
+        erasure.bury_future_turns(connection, tenant)
+        erasure.remove_tenant(connection, tenant)
+    return Erased(totals["turns"], totals["claims"])

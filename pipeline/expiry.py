@@ -1,0 +1,34 @@
+"""Drop the raw turns and traces that a tenant keeps no longer. Claims, their quotes and the facts stay."""
+
+from dataclasses import dataclass
+
+from pipeline.deletion import drop_text
+from storage import locks, retention
+from storage.database import Database
+
+# The tenant's writers wait while one lot is removed.
+WINDOWS_AT_ONCE = 100
+
+
+@dataclass
+class Expired:
+    turns: int = 0
+    traces: int = 0
+
+
+def expire(database: Database, tenant: str) -> Expired:
+    expired = Expired()
+    with database.connection() as connection:
+        limits = retention.of_tenant(connection, tenant)
+    if limits.keep_traces_days is not None:
+        with database.transaction() as connection:
+            locks.share_tenant(connection, tenant)
+            expired.traces = retention.expire_traces(connection, tenant, limits.keep_traces_days)
+    while limits.keep_turns_days is not None:
+        with database.transaction() as connection:
+            locks.own_tenant(connection, tenant)
+            old = retention.expired_turns(connection, tenant, limits.keep_turns_days, WINDOWS_AT_ONCE)
+            if not old:
+                break
+            expired.turns += drop_text(connection, tenant, old, "expired")
+    return expired

@@ -1,0 +1,45 @@
+-- name: turns_by
+select channel, id from turns where tenant = %(tenant)s and author = any(%(people)s);
+
+-- name: turns_in
+select channel, id from turns
+where (tenant, channel) = (%(tenant)s, %(channel)s) and (%(thread)s::text is null or thread = %(thread)s);
+
+-- name: remove_people
+with unnamed as (delete from people where tenant = %(tenant)s and id = any(%(people)s)),
+unmerged as (delete from merged_ids where tenant = %(tenant)s and person = any(%(people)s)),
+unjudged as (delete from verdicts where tenant = %(tenant)s and subject = any(%(people)s)),
+unruled as (delete from rulings where tenant = %(tenant)s and subject = any(%(people)s)),
+unstaged as (delete from staged_extractions where tenant = %(tenant)s)
+update turns set mentions = nullif(mentions - %(people)s::text[], '{}')
+where tenant = %(tenant)s and mentions ?| %(people)s::text[];
+
+-- name: remove_channel
+-- The row stays: without it a private channel would be taken for a public one.
+with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s in (audience, channel)),
+known_elsewhere as (
+    select author as id from turns where tenant = %(tenant)s
+    union select jsonb_object_keys(mentions) from turns where tenant = %(tenant)s and mentions is not null
+    union select unnest(array[subject, speaker, given_subject, given_speaker]) from claims where tenant = %(tenant)s
+), unnamed as (
+    delete from people where tenant = %(tenant)s and not exists (select from known_elsewhere where id = people.id)
+)
+update channels set name = null, named_at = null where (tenant, id) = (%(tenant)s, %(channel)s);
+
+-- name: bury_future_turns
+insert into tombstones (tenant, kind, digest)
+select tenant, 'turn', turn_digest(channel, id) from turns where tenant = %(tenant)s and ts > now()
+on conflict do nothing;
+
+-- name: tables_with_tenants
+-- Asked of the schema, so that a table added later is not forgotten.
+select relname as name from pg_class join pg_attribute on attrelid = pg_class.oid
+where relnamespace = (select relnamespace from pg_class where oid = 'tenants'::regclass)
+    and relkind in ('r', 'p') and attname = 'tenant' and relname <> 'tombstones'
+order by relname;
+
+-- name: empty_table
+delete from {table} where tenant = %(tenant)s;
+
+-- name: unregister
+delete from tenants where id = %(tenant)s;

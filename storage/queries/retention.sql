@@ -1,0 +1,27 @@
+-- name: of_tenant
+select keep_turns_days, keep_traces_days from tenants where id = %(tenant)s;
+
+-- name: set
+update tenants set keep_turns_days = %(keep_turns_days)s, keep_traces_days = %(keep_traces_days)s where id = %(tenant)s;
+
+-- name: tenants
+select id from tenants where keep_turns_days is not null or keep_traces_days is not null order by id;
+
+-- name: expired_turns
+-- Whole windows, and only those that have been read.
+select turns.channel, turns.id from (
+    select id from windows
+    where tenant = %(tenant)s and state = 'done' and last_ts < now() - make_interval(days => %(days)s)
+    limit %(limit)s
+) as old
+join turns on (turns.tenant, turns.window_id) = (%(tenant)s, old.id);
+
+-- name: expire_traces
+with blanked as (
+    update traces set prompt = null, reply = null
+    where tenant = %(tenant)s and prompt is not null and recorded_at < now() - make_interval(days => %(days)s)
+    returning window_id
+), unrefused as (
+    delete from rejections where tenant = %(tenant)s and window_id in (select window_id from blanked)
+)
+select count(*) from blanked;

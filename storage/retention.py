@@ -1,0 +1,39 @@
+"""How long a tenant's raw turns and traces are kept."""
+
+from dataclasses import asdict, dataclass
+
+from storage.database import Connection, one
+from storage.named_queries import load
+from storage.turns import TurnKey
+
+SQL = load("retention")
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """None is for ever."""
+
+    keep_turns_days: int | None = None
+    keep_traces_days: int | None = None
+
+
+def of_tenant(connection: Connection, tenant: str) -> Retention:
+    return Retention(**(connection.execute(SQL["of_tenant"], {"tenant": tenant}).fetchone() or {}))
+
+
+def store(connection: Connection, tenant: str, retention: Retention) -> None:
+    connection.execute(SQL["set"], {"tenant": tenant} | asdict(retention))
+
+
+def tenants_with_limits(connection: Connection) -> list[str]:
+    return [row["id"] for row in connection.execute(SQL["tenants"])]
+
+
+def expired_turns(connection: Connection, tenant: str, days: int, windows: int) -> list[TurnKey]:
+    rows = connection.execute(SQL["expired_turns"], {"tenant": tenant, "days": days, "limit": windows})
+    return [(row["channel"], row["id"]) for row in rows]
+
+
+def expire_traces(connection: Connection, tenant: str, days: int) -> int:
+    """Their token counts stay."""
+    return int(one(connection.execute(SQL["expire_traces"], {"tenant": tenant, "days": days}))["count"])

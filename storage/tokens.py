@@ -1,0 +1,96 @@
+"""Tokens: each is bound to a tenant and its scopes, and only its hash is stored."""
+
+import hashlib
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+from psycopg import sql
+
+from storage.database import Connection, Row
+from storage.named_queries import composed, load
+
+SQL = load("tokens")
+
+READING_ROLE = "factfold_reader"
+
+
+class Scope(StrEnum):
+    WRITE = "write"
+    READ = "read"
+    REVIEW = "review"
+    SQL = "sql"
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What a token allows."""
+
+    tenant: str
+    id: str
+    name: str
+    scopes: list[str]
+    channels: list[str] | None
+    """The private channels that it may read; None is all of them."""
+
+    def allows(self, scope: Scope) -> bool:
+        return scope in self.scopes or (scope is Scope.READ and Scope.REVIEW in self.scopes)
+
+
+@dataclass(frozen=True, slots=True)
+class Issued:
+    id: str
+    token: str
+    sql_role: str | None
+    """The Postgres login whose password the token is."""
+
+
+def create(
+    connection: Connection, tenant: str, scopes: Collection[Scope], channels: Collection[str] | None, name: str = ""
+) -> Issued:
+    token_id, token = secrets.token_hex(6), f"ff_{secrets.token_hex(24)}"
+    issued = Issued(token_id, token, f"{READING_ROLE}_{token_id}" if Scope.SQL in scopes else None)
+    row = {"tenant": tenant, "id": token_id, "digest": _digest(token), "name": name, "sql_role": issued.sql_role}
+    allowed = {"scopes": sorted(set(map(str, scopes))), "channels": None if channels is None else sorted(channels)}
+    with connection.transaction():
+        connection.execute(SQL["add"], row | allowed)
+        if issued.sql_role:
+            _create_login(connection, issued.sql_role, token)
+    return issued
+
+
+def find(connection: Connection, token: str) -> Grant | None:
+    row = connection.execute(SQL["find"], {"digest": _digest(token)}).fetchone()
+    return Grant(**row) if row else None
+
+
+def of_tenant(connection: Connection, tenant: str) -> list[Row]:
+    return connection.execute(SQL["of_tenant"], {"tenant": tenant}).fetchall()
+
+
+def revoke(connection: Connection, tenant: str, token_id: str) -> bool:
+    """False if the tenant has no such token."""
+    row = connection.execute(SQL["revoke"], {"tenant": tenant, "id": token_id}).fetchone()
+    if row and row["sql_role"]:
+        connection.execute(composed(SQL["drop_role"], role=sql.Identifier(row["sql_role"])))
+    return row is not None
+
+
+def _digest(token: str) -> bytes:
+    # A token is long and random, so stretching would add nothing.
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def _create_login(connection: Connection, role: str, password: str) -> None:
+    """Not in a migration: only those who want SQL readers need the right to create roles."""
+    group = sql.Identifier(READING_ROLE)
+    if connection.execute(SQL["role_exists"], {"role": READING_ROLE}).fetchone() is None:
+        connection.execute(composed(SQL["create_group"], group=group))
+    tables = sql.SQL(", ").join(sql.Identifier(row["name"]) for row in connection.execute(SQL["readable_tables"]))
+    connection.execute(composed(SQL["grant"], group=group, tables=tables))
+    # Hashed here, so that no server log can hold the password.
+    hashed = connection.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256").decode()
+    connection.execute(
+        composed(SQL["create_role"], role=sql.Identifier(role), password=sql.Literal(hashed), group=group)
+    )
