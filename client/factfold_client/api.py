@@ -1,0 +1,91 @@
+"""One HTTP request to the server, and what its answer means."""
+
+import ipaddress
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+
+import httpx2
+
+from factfold_client.errors import FactfoldError
+from factfold_client.records import Json
+
+Parameter = str | float | bool | datetime | None
+
+_LONGEST_RETRY_AFTER = 3600
+
+# Loading the certificates can take 50 ms, and a bot may make a client for each guild from its event loop.
+_tls = cache(httpx2.create_ssl_context)
+
+
+class Api:
+    def __init__(self, url: str, token: str, timeout: float) -> None:
+        address = httpx2.URL(url)
+        if address.scheme not in ("http", "https") or not address.host:
+            raise ValueError("The Factfold URL must look like http://127.0.0.1:8642")
+        self._http = httpx2.Client(
+            base_url=address,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=timeout,
+            verify=_tls(),
+            # Given a transport, httpx2 ignores the proxy variables.
+            transport=httpx2.HTTPTransport(verify=_tls()) if _is_this_machine(address.host) else None,
+        )
+
+    def get(self, path: str, **parameters: Parameter) -> Json:
+        query = {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in parameters.items()
+            if value is not None
+        }
+        return self._answer(self._http.build_request("GET", path, params=query))
+
+    def post(self, path: str, body: bytes) -> Json:
+        headers = {"Content-Type": "application/json"}
+        return self._answer(self._http.build_request("POST", path, content=body, headers=headers))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _answer(self, request: httpx2.Request) -> Json:
+        try:
+            response = self._http.send(request)
+        except httpx2.HTTPError as error:
+            raise FactfoldError(f"No answer from {request.url.netloc.decode()}: {type(error).__name__}") from error
+        body = None
+        with suppress(ValueError):
+            body = response.json()
+        if not isinstance(body, dict):
+            body = None
+        if response.is_success and body is not None:
+            return body
+        raise FactfoldError(
+            str(body["detail"]) if body and "detail" in body else f"Unexpected answer, HTTP {response.status_code}",
+            response.status_code,
+            body=body,
+            retry_after=_retry_after(response.headers),
+        )
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.removesuffix(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    given = headers.get("Retry-After", "0")
+    try:
+        seconds = float(given)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(given).timestamp() - time.time()
+        except ValueError:
+            return 0
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0

@@ -1,0 +1,275 @@
+"""The client: writes go through the spool, reads straight to the server."""
+
+import asyncio
+import atexit
+import os
+import threading
+import weakref
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
+
+from platformdirs import user_state_path
+
+from factfold_client.api import Api
+from factfold_client.entries import Receipt, Route
+from factfold_client.errors import FactfoldError, Problem, Reporter, StillQueued
+from factfold_client.records import Claim, Fact, Json, Time, Turn, Visibility
+from factfold_client.sender import Sender
+from factfold_client.spool import Spool
+from factfold_client.spool_folder import SpoolFolder
+
+DEFAULT_URL = "http://127.0.0.1:8642"
+# A batch may wait for a re-fold, which is no reason to send it again.
+_DELIVERY_TIMEOUT = 60
+_EXIT_TIMEOUT = 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Running:
+    """All that a forked child must not share with its parent."""
+
+    api: Api
+    spool: Spool
+    sender: Sender
+    threads: ThreadPoolExecutor
+
+
+class Client:
+    """One tenant's memory. Safe to share between threads and event loops.
+
+    `enqueue`, `delete`, `end_thread`, `delete_thread`, `update_channel` and `delete_channel` never wait, and return
+    False only if the spool is full. The other methods wait, and `aio` has them as coroutines.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        spool: str | os.PathLike[str] | Literal[False] | None = None,
+        max_spool_bytes: int = 2**30,
+        previous_tokens: Sequence[str] | None = None,
+        timeout: float = 10,
+        on_problem: Callable[[Problem], object] | None = None,
+    ) -> None:
+        if token is None:
+            token = os.environ.get("FACTFOLD_TOKEN", "")
+            # Only then: a client that is given another tenant's token must not inherit this one's records.
+            if previous_tokens is None:
+                previous_tokens = os.environ.get("FACTFOLD_PREVIOUS_TOKENS", "").replace(",", " ").split()
+        self._token = token.strip()
+        if not (self._token and self._token.isascii() and self._token.isprintable()):
+            raise ValueError("Set FACTFOLD_TOKEN or pass a token. `factfold token create` makes one")
+        self._previous_tokens = previous_tokens or ()
+        self._url = url or os.environ.get("FACTFOLD_URL") or DEFAULT_URL
+        root = spool or os.environ.get("FACTFOLD_SPOOL") or user_state_path("factfold-client")
+        self._spool_root = None if spool is False else Path(root).expanduser().absolute()
+        self._max_spool_bytes = max_spool_bytes
+        self._timeout = timeout
+        self._report = Reporter(on_problem)
+        self._starting = threading.Lock()
+        self._is_closed = False
+        self._running: _Running | None = self._start()
+        self.aio = AsyncMethods(self)
+        _clients.add(self)
+        atexit.register(self._close_at_exit)
+
+    def enqueue(self, turn: Turn) -> bool:
+        """Record a message, or with `edited_ts` its revision."""
+        return self._here.spool.append("turns", cast(Json, turn))
+
+    def delete(self, channel: str, ids: str | Iterable[str]) -> bool:
+        """Delete messages, and undo what they caused."""
+        records = [
+            {"channel": channel, "id": each, "deleted": True} for each in ([ids] if isinstance(ids, str) else ids)
+        ]
+        kept = [self._here.spool.append("turns", record) for record in records]
+        return all(kept)
+
+    def end_thread(self, channel: str, thread: str | None = None) -> bool:
+        """Have a thread, or else the channel's conversation, read now and not after a silence."""
+        return self._here.spool.append("threads", {"channel": channel, "thread": thread})
+
+    def delete_thread(self, channel: str, thread: str) -> bool:
+        """Delete a thread's replies."""
+        return self._here.spool.append("threads", {"channel": channel, "thread": thread, "deleted": True})
+
+    def update_channel(
+        self, channel: str, *, visibility: Visibility | None = None, name: str | None = None, ts: Time | None = None
+    ) -> bool:
+        record = {"channel": channel, "ts": ts or datetime.now(UTC), "visibility": visibility, "channel_name": name}
+        return self._here.spool.append("channels", record)
+
+    def delete_channel(self, channel: str) -> bool:
+        """Erase a channel's turns, and all that came of them."""
+        return self._here.spool.append("channels", {"channel": channel, "deleted": True})
+
+    def remember(self, claim: Claim) -> bool:
+        """Store and fold a ready-made claim. False if it was there already, or its person or channel is left out."""
+        return bool(self._ask_in_turn("claims", dict(claim))["stored"])
+
+    def forget(self, person: str, key: str, value: str | None = None, *, channel: str | None = None) -> int:
+        return self._forget(person, key=key, value=value, channel=channel)
+
+    def forget_fact(self, person: str, fact: str, *, channel: str | None = None) -> int:
+        return self._forget(person, fact=fact, channel=channel)
+
+    def forget_everything(self, person: str) -> int:
+        return self._forget(person, everything=True)
+
+    def opt_out(self, person: str) -> None:
+        """Erase a person, and record nothing more of them."""
+        self._ask_in_turn("member/opt-out", {"person": person})
+
+    def opt_in(self, person: str) -> None:
+        self._ask_in_turn("member/opt-in", {"person": person})
+
+    def facts(
+        self,
+        *,
+        subject: str | None = None,
+        channel: str | None = None,
+        as_of: Time | None = None,
+        known_at: Time | None = None,
+        history: bool = False,
+    ) -> list[Fact]:
+        """Public memory, and that of the `channel` that the reader speaks in."""
+        answer = self._here.api.get(
+            "/v1/facts", subject=subject, channel=channel, as_of=as_of, known_at=known_at, history=history
+        )
+        return cast(list[Fact], answer["facts"])
+
+    def conflicts(self, *, subject: str | None = None, channel: str | None = None, open: bool = False) -> list[Json]:
+        answer = self._here.api.get("/v1/conflicts", subject=subject, channel=channel, open=open)
+        return cast(list[Json], answer["conflicts"])
+
+    def export(self, person: str) -> Json:
+        """What the server holds of a person."""
+        return self._here.api.get("/v1/member/export", person=person)
+
+    @property
+    def pending_bytes(self) -> int:
+        return self._here.spool.pending_bytes
+
+    @property
+    def spool_path(self) -> Path | None:
+        folder = self._here.spool.folder
+        return folder.path if folder else None
+
+    def flush(self, timeout: float | None = 10) -> bool:
+        """Whether everything queued so far was stored or set aside in time."""
+        self._here.sender.hurry()
+        return self._here.spool.wait_until_settled(timeout)
+
+    def close(self, timeout: float = 5) -> bool:
+        """Flush and stop. What is left stays in the spool for the next client with this token."""
+        with self._starting:
+            was_closed, self._is_closed = self._is_closed, True
+        atexit.unregister(self._close_at_exit)
+        if not (running := self._running):
+            return True
+        if not was_closed:
+            self.flush(timeout)
+            running.sender.stop(timeout=1)
+            running.threads.shutdown(wait=False)
+            running.api.close()
+        return running.spool.pending_bytes == 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aio.close()
+
+    def _forget(self, person: str, **what: object) -> int:
+        return int(self._ask_in_turn("member/forget", {"person": person, **what})["forgotten"])
+
+    def _ask_in_turn(self, route: Route, record: Json) -> Json:
+        """Through the spool, so that it neither overtakes a turn nor is lost in an outage."""
+        receipt = Receipt()
+        if not self._here.spool.append(route, record, receipt):
+            raise FactfoldError("The spool is full")
+        self._here.sender.hurry()
+        try:
+            return receipt.result(self._timeout)
+        except TimeoutError:
+            if receipt.cancel():
+                raise StillQueued("The server has not answered yet. The request is queued") from None
+            return receipt.result()
+
+    @property
+    def _here(self) -> _Running:
+        if self._running is None:
+            with self._starting:
+                if self._is_closed:
+                    raise RuntimeError("The Factfold client is closed")
+                self._running = self._running or self._start()
+        return self._running
+
+    def _start(self) -> _Running:
+        api = Api(self._url, self._token, self._timeout)
+        folder = SpoolFolder(self._spool_root, self._token, self._previous_tokens) if self._spool_root else None
+        spool = Spool(folder, self._max_spool_bytes, self._report)
+        sender = Sender(Api(self._url, self._token, _DELIVERY_TIMEOUT), spool, self._report)
+        # Not the loop's own executor: waiting out an outage there would hold up the bot's DNS lookups.
+        return _Running(api, spool, sender, ThreadPoolExecutor(32, "factfold-call"))
+
+    def _close_at_exit(self) -> None:
+        self.close(_EXIT_TIMEOUT)
+
+
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+def _start_afresh_in_child() -> None:
+    for client in _clients:
+        client._running, client._starting = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh_in_child)
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _in_thread(
+    method: Callable[Concatenate[Client, P], R],
+) -> Callable[Concatenate["AsyncMethods", P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> R:
+        work = partial(method, self._client, *arguments, **options)
+        threads = None if self._client._is_closed else self._client._here.threads
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
+
+    return call
+
+
+class AsyncMethods:
+    """The methods of `Client` that wait, as coroutines with the same signatures."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    remember = _in_thread(Client.remember)
+    forget = _in_thread(Client.forget)
+    forget_fact = _in_thread(Client.forget_fact)
+    forget_everything = _in_thread(Client.forget_everything)
+    opt_out = _in_thread(Client.opt_out)
+    opt_in = _in_thread(Client.opt_in)
+    facts = _in_thread(Client.facts)
+    conflicts = _in_thread(Client.conflicts)
+    export = _in_thread(Client.export)
+    flush = _in_thread(Client.flush)
+    close = _in_thread(Client.close)

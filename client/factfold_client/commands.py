@@ -1,0 +1,96 @@
+"""What `/memory`, `/remember` and `/forget` do on any platform. Each waits for the server and returns plain text."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import wraps
+from typing import ParamSpec
+
+from factfold_client.errors import FactfoldError, StillQueued, log
+from factfold_client.place import Place
+from factfold_client.records import Fact
+
+UNAVAILABLE = "My memory is out of reach just now. Please try again later."
+
+P = ParamSpec("P")
+
+
+def listed(facts: Iterable[Fact]) -> str:
+    """A line for each fact."""
+    lines = (f"{fact['subject_name'] or fact['subject']}: {fact['key']} = {fact['value']}" for fact in facts)
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def _telling_failure(command: Callable[P, str]) -> Callable[P, str]:
+    @wraps(command)
+    def run(*arguments: P.args, **options: P.kwargs) -> str:
+        try:
+            return command(*arguments, **options)
+        except StillQueued:
+            return "My memory is out of reach just now. Your request is saved, and will be carried out when it is back."
+        except FactfoldError as error:
+            if error.status == 422:
+                return f"That did not work: {error}"
+            log.warning("%s failed (HTTP %s)", command.__name__, error.status)
+            return UNAVAILABLE
+
+    return run
+
+
+@dataclass(frozen=True, slots=True)
+class MemberCommands:
+    """A member's hold on their own memory. Show the replies to them alone, and escape them: they quote stored text."""
+
+    place: Place
+    person: str
+
+    @_telling_failure
+    def show(self) -> str:
+        facts = self.place.memory.facts(subject=self.person, channel=self.place.channel)
+        if not facts:
+            return "I know nothing about you here."
+        return "\n".join(["What I know about you here:", *(f"{fact['key']} = {fact['value']}" for fact in facts)])
+
+    def export(self) -> bytes:
+        """A JSON file. Raises FactfoldError."""
+        held = self.place.memory.export(self.person)
+        return json.dumps(held, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+
+    @_telling_failure
+    def remember(self, key: str, value: str) -> str:
+        is_stored = self.place.memory.remember(
+            {
+                "subject": self.person,
+                "key": key,
+                "value": value,
+                "ts": datetime.now(UTC),
+                "channel": self.place.channel,
+                "visibility": self.place.visibility,
+            }
+        )
+        if not is_stored:
+            return "I did not keep that: either you have opted out, or I keep nothing from this channel."
+        reach = "I may use it in any channel." if self.place.visibility == "public" else "I will use it only here."
+        return f"Noted: {key} = {value}. {reach}"
+
+    @_telling_failure
+    def forget(self, key: str, value: str | None = None) -> str:
+        if self.place.memory.forget(self.person, key, value, channel=self.place.channel):
+            return f"Forgotten: {key} = {value}." if value else f"Forgotten: {key}."
+        return "I found nothing like that. /memory shows what I know."
+
+    @_telling_failure
+    def forget_everything(self) -> str:
+        self.place.memory.forget_everything(self.person)
+        return "I have forgotten everything about you. I will remember what you say from now on, unless you opt out."
+
+    @_telling_failure
+    def opt_out(self) -> str:
+        self.place.memory.opt_out(self.person)
+        return "I have forgotten everything about you, and will keep nothing more until you opt in."
+
+    @_telling_failure
+    def opt_in(self) -> str:
+        self.place.memory.opt_in(self.person)
+        return "I will remember what you say from now on."

@@ -1,0 +1,71 @@
+"""Works out the tenant, channel, thread and audience of a Discord channel, as the importer does for an export."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import discord
+from discord.abc import GuildChannel
+
+from factfold_client.client import Client
+from factfold_client.errors import log
+from factfold_client.place import Place
+from factfold_client.records import Visibility
+
+_FETCH_SECONDS = 2
+_THREADS_KEPT = 1000
+
+Channel = GuildChannel | discord.Thread
+
+
+def everyone_can_view(channel: GuildChannel) -> bool:
+    everyone = channel.guild.get_role(channel.guild.id)
+    return everyone is not None and channel.permissions_for(everyone).view_channel
+
+
+@dataclass(slots=True)
+class Places:
+    bot: discord.Client
+    for_guild: Callable[[int], Client | None]
+    direct_messages: Client | None
+    is_public: Callable[[GuildChannel], bool]
+    _fetched_threads: dict[int, discord.Thread] = field(default_factory=dict)
+
+    def memory(self, guild_id: int | None) -> Client | None:
+        return self.direct_messages if guild_id is None else self.for_guild(guild_id)
+
+    def visibility(self, channel: GuildChannel | None) -> Visibility:
+        return "public" if channel is not None and self.is_public(channel) else "private"
+
+    def cached(self, guild_id: int, channel_id: int) -> Channel | None:
+        guild = self.bot.get_guild(guild_id)
+        return (guild and guild.get_channel_or_thread(channel_id)) or self._fetched_threads.get(channel_id)
+
+    async def fetch(self, channel_id: int) -> Channel | None:
+        """discord.py does not cache archived threads, and a message does not name its thread's parent."""
+        try:
+            async with asyncio.timeout(_FETCH_SECONDS):
+                channel = await self.bot.fetch_channel(channel_id)
+        except Exception as error:
+            log.warning(
+                "Channel %s could not be looked up, so it counts as private: %s", channel_id, type(error).__name__
+            )
+            return None
+        if isinstance(channel, discord.Thread):
+            if len(self._fetched_threads) >= _THREADS_KEPT:
+                self._fetched_threads.clear()
+            self._fetched_threads[channel_id] = channel
+        return channel if isinstance(channel, Channel) else None
+
+    def in_guild(self, memory: Client, channel_id: int, channel: Channel | None) -> Place:
+        if channel is None:
+            return Place(memory, str(channel_id), "private")
+        if not isinstance(channel, discord.Thread):
+            return Place(memory, str(channel_id), self.visibility(channel), channel_name=channel.name)
+        if channel.is_private():
+            return Place(memory, str(channel_id), "private", channel_name=channel.name)
+        # Not `channel.parent`: a thread fetched before a reconnection refers to a guild that is no longer updated.
+        guild = self.bot.get_guild(channel.guild.id)
+        parent = guild.get_channel(channel.parent_id) if guild else None
+        name = parent.name if parent else None
+        return Place(memory, str(channel.parent_id), self.visibility(parent), str(channel_id), name)

@@ -1,0 +1,69 @@
+"""Turns a discord.py message into a turn."""
+
+from collections.abc import Callable
+
+import discord
+from discord.abc import GuildChannel
+
+from factfold_client.place import Place
+from factfold_client.records import Turn
+
+_SPEECH = (discord.MessageType.default, discord.MessageType.reply)
+
+
+def is_speech(message: discord.Message) -> bool:
+    # An ephemeral message is for one member's eyes, and comes with no guild id, as if its channel were a DM.
+    return message.type in _SPEECH and not message.flags.ephemeral
+
+
+def words_of(message: discord.Message) -> str:
+    """A member's embeds are link previews, and a forward's snapshots are somebody else's words."""
+    if message.content.strip() or not _is_bot(message) or _is_forward(message):
+        return message.content
+    parts: list[str | None] = []
+    for embed in message.embeds:
+        parts += (embed.title, embed.description, *(f"{item.name}: {item.value}" for item in embed.fields))
+    return "\n".join(filter(None, parts))
+
+
+def turn_of(message: discord.Message, place: Place, is_public: Callable[[GuildChannel], bool]) -> Turn:
+    parent = message.reference.message_id if message.reference and not _is_forward(message) else None
+    return {
+        "id": str(message.id),
+        "channel": place.channel,
+        "channel_name": place.channel_name,
+        "visibility": place.visibility,
+        "thread": place.thread,
+        "author": str(message.author.id),
+        "author_name": message.author.display_name,
+        "role": "assistant" if _is_bot(message) else "user",
+        "ts": message.created_at,
+        "edited_ts": message.edited_at,
+        "text": words_of(message),
+        "reply_to": str(parent) if parent else None,
+        "markup": "discord",
+        "names": _names(message, is_public),
+    }
+
+
+def _names(message: discord.Message, is_public: Callable[[GuildChannel], bool]) -> dict[str, str]:
+    names = {user.id: user.display_name for user in message.mentions}
+    if guild := message.guild:
+        # Discord lists only those who were pinged.
+        members = (guild.get_member(each) for each in message.raw_mentions if each not in names)
+        names |= {member.id: member.display_name for member in members if member}
+        names |= {role.id: role.name for role in map(guild.get_role, message.raw_role_mentions) if role}
+        # A link to a private channel does not show its name to those outside it.
+        channels = map(guild.get_channel, message.raw_channel_mentions)
+        names |= {channel.id: channel.name for channel in channels if channel and is_public(channel)}
+    return {str(each): name for each, name in names.items()}
+
+
+def _is_bot(message: discord.Message) -> bool:
+    return message.author.bot or message.webhook_id is not None
+
+
+def _is_forward(message: discord.Message) -> bool:
+    return bool(message.message_snapshots) or (
+        message.reference is not None and message.reference.type is discord.MessageReferenceType.forward
+    )

@@ -1,0 +1,69 @@
+"""One queued request: a line of the spool that holds its route and its record."""
+
+import json
+from concurrent.futures import Future
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, get_args
+
+from factfold_client.records import Json
+
+BatchRoute = Literal["turns", "claims", "channels", "threads"]
+MemberRoute = Literal["member/forget", "member/opt-out", "member/opt-in"]
+Route = BatchRoute | MemberRoute
+Receipt = Future[Json]
+
+_BATCH_ROUTES = frozenset(get_args(BatchRoute))
+_ROUTES: dict[bytes, Route] = {route.encode(): route for route in (*get_args(BatchRoute), *get_args(MemberRoute))}
+_IDS = ("channel", "id", "thread", "subject", "person")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    route: Route
+    payload: bytes
+    end: int
+    """The position in the spool after its line."""
+    receipt: Receipt | None
+    """For a caller who waits for the answer."""
+
+    @property
+    def is_batched(self) -> bool:
+        return self.route in _BATCH_ROUTES
+
+    @property
+    def goes_alone(self) -> bool:
+        """Its caller wants an answer about this record, and a batch's answer has only totals."""
+        return self.route == "claims" or not self.is_batched
+
+    @property
+    def record(self) -> Json:
+        try:
+            return dict(json.loads(self.payload))
+        except ValueError:
+            return {"damaged": self.payload.decode(errors="replace")}
+
+
+def ids_of(record: Json) -> str:
+    return " ".join(f"{name}={str(record[name])[:64]!r}" for name in _IDS if record.get(name) is not None)
+
+
+def _iso_time(value: object) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
+    raise TypeError(f"A record cannot hold a {type(value).__name__}")
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_iso_time).encode
+
+
+def to_line(route: Route, record: Json) -> bytes:
+    return f"{route} {_encode({name: value for name, value in record.items() if value is not None})}\n".encode()
+
+
+def from_line(line: bytes) -> tuple[Route, bytes] | None:
+    """None for a line that is erased, or that a crash left half written or half erased."""
+    name, _, payload = line.lstrip().partition(b" ")
+    if name in _ROUTES and payload.startswith(b"{") and payload.endswith(b"}\n"):
+        return _ROUTES[name], payload[:-1]
+    return None

@@ -1,0 +1,63 @@
+"""The shapes of what is sent and read."""
+
+from datetime import datetime
+from typing import Any, Literal, Required, TypedDict
+
+Visibility = Literal["public", "private", "dm"]
+Time = datetime | str | float
+"""With a UTC offset, or as Unix seconds."""
+Json = dict[str, Any]
+
+
+class Turn(TypedDict, total=False):
+    id: Required[str]
+    channel: Required[str]
+    author: Required[str]
+    ts: Required[Time]
+    text: Required[str]
+    author_name: str | None
+    channel_name: str | None
+    role: Literal["user", "assistant", "system", "tool"]
+    thread: str | None
+    reply_to: str | None
+    timezone: str | None
+    visibility: Visibility | None
+    edited_ts: Time | None
+    ends_thread: bool
+    markup: Literal["slack", "discord"]
+    names: dict[str, str]
+    """By id, for the users, channels and roles in the markup of `text`."""
+
+
+class Claim(TypedDict, total=False):
+    subject: Required[str]
+    key: Required[str]
+    value: Required[str]
+    ts: Required[Time]
+    speaker: str | None
+    op: Literal["assert", "retract", "correct"]
+    target: str | None
+    valid_from: Time | None
+    valid_to: Time | None
+    confidence: float
+    channel: str | None
+    visibility: Visibility | None
+    turn: str | None
+
+
+class Source(TypedDict):
+    channel: str
+    id: str
+
+
+class Fact(TypedDict):
+    id: str
+    subject: str
+    subject_name: str | None
+    key: str
+    value: str
+    status: Literal["current", "upcoming", "past", "corrected", "disputed", "held"]
+    valid_from: str | None
+    valid_to: str | None
+    weight: float
+    sources: list[Source]

@@ -1,0 +1,7 @@
+"""Record what a Slack Bolt app sees. Needs the `slack` extra."""
+
+from factfold_client.slack.middleware import attach
+from factfold_client.slack.recorder import Recorder
+from factfold_client.slack.replies import plain
+
+__all__ = ["Recorder", "attach", "plain"]

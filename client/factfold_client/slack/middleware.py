@@ -1,0 +1,91 @@
+"""Puts the recorder into a Bolt app, beside the author's own listeners."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from slack_bolt import App, BoltRequest, BoltResponse
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.middleware import Middleware
+from slack_bolt.middleware.async_middleware import AsyncMiddleware
+from slack_bolt.middleware.authorization import Authorization
+from slack_bolt.middleware.authorization.async_authorization import AsyncAuthorization
+from slack_bolt.request.async_request import AsyncBoltRequest
+
+from factfold_client.client import Client
+from factfold_client.errors import log
+from factfold_client.slack.recorder import EVENTS, Recorder
+
+_ANY_RECORDED_EVENT = re.compile(f"^({'|'.join(EVENTS)})$")
+
+
+def attach(
+    app: App | AsyncApp,
+    workspaces: Mapping[str, Client] | Callable[[str], Client | None],
+    *,
+    lookup_timeout: float = 1,
+) -> Recorder:
+    """Record each workspace, by team id, with its own client. Other workspaces are not recorded."""
+    recorder = Recorder(workspaces.get if isinstance(workspaces, Mapping) else workspaces, lookup_timeout)
+    if isinstance(app, App):
+        _insert_after_authorization(app._middleware_list, _Recording(recorder, app))
+    else:
+        _insert_after_authorization(app._async_middleware_list, _AsyncRecording(recorder, app))
+    return recorder
+
+
+def _insert_after_authorization(chain: list[Any], middleware: Middleware | AsyncMiddleware) -> None:
+    """And so after the signature check. `app.use` would also come after the filter of the bot's own messages."""
+    authorized = max(index for index, each in enumerate(chain) if isinstance(each, Authorization | AsyncAuthorization))
+    chain.insert(authorized + 1, middleware)
+
+
+class _LastListener:
+    """Acknowledges recorded events that the author has no listener for. Slack would otherwise count them as failed."""
+
+    def __init__(self, app: App | AsyncApp, attribute: str, acknowledge: Callable[[], Any]) -> None:
+        self._app, self._attribute = app, attribute
+        app.event(_ANY_RECORDED_EVENT)(acknowledge)
+        self._listener = getattr(app, attribute)[-1]
+
+    def keep_last(self) -> None:
+        """Bolt runs only the first listener that matches."""
+        listeners = getattr(self._app, self._attribute)
+        if listeners[-1] is not self._listener:
+            # A new list, because another request may be going through the old one.
+            setattr(self._app, self._attribute, sorted(listeners, key=lambda each: each is self._listener))
+
+
+class _Recording(Middleware):
+    def __init__(self, recorder: Recorder, app: App) -> None:
+        self._recorder = recorder
+        self._fallback = _LastListener(app, "_listeners", lambda: None)
+
+    def process(self, *, req: BoltRequest, resp: BoltResponse, next: Callable[[], BoltResponse]) -> BoltResponse:
+        self._fallback.keep_last()
+        try:
+            if pending := self._recorder.record(req.context, req.body.get("event") or {}):
+                pending.wait()
+        except Exception:
+            log.exception("Event %s was not recorded", req.body.get("event_id"))
+        return next()
+
+
+class _AsyncRecording(AsyncMiddleware):
+    def __init__(self, recorder: Recorder, app: AsyncApp) -> None:
+        async def acknowledge() -> None:
+            """Bolt acknowledges an event that has a listener."""
+
+        self._recorder = recorder
+        self._fallback = _LastListener(app, "_async_listeners", acknowledge)
+
+    async def async_process(
+        self, *, req: AsyncBoltRequest, resp: BoltResponse, next: Callable[[], Awaitable[BoltResponse]]
+    ) -> BoltResponse:
+        self._fallback.keep_last()
+        try:
+            if pending := self._recorder.record(req.context, req.body.get("event") or {}):
+                await pending.wait_async()
+        except Exception:
+            log.exception("Event %s was not recorded", req.body.get("event_id"))
+        return await next()

@@ -1,0 +1,82 @@
+"""Turns a Slack message into a turn, as the importer does for an export."""
+
+import re
+from collections.abc import Mapping
+
+from factfold_client.records import Json, Turn, Visibility
+from factfold_client.slack.directory import UNKNOWN, Listing
+
+_SPEECH = {"", "bot_message", "thread_broadcast", "me_message", "file_share"}
+_SLACKBOT = "USLACKBOT"
+_LINKED_ID = re.compile(r"<[@#]([A-Z0-9]+)[|>]")
+_MAX_LINKED_IDS = 20
+
+
+def is_speech(message: Json) -> bool:
+    return (message.get("subtype") or "") in _SPEECH and not message.get("is_ephemeral")
+
+
+def words_of(message: Json) -> str:
+    """A member's attachments are link previews and shared messages: somebody else's words."""
+    text: str = message.get("text") or ""
+    if text.strip() or not _says_it_is_a_bot(message):
+        return text
+    blocks = map(_block_words, message.get("blocks") or ())
+    attachments = map(_attachment_words, message.get("attachments") or ())
+    return "\n".join(filter(None, (*blocks, *attachments)))
+
+
+def ids_to_look_up(message: Json, channel: str) -> set[str]:
+    linked = list(dict.fromkeys(_LINKED_ID.findall(words_of(message))))[:_MAX_LINKED_IDS]
+    return set(filter(None, (channel, message.get("user"), *linked)))
+
+
+def turn_of(message: Json, channel: str, visibility: Visibility, listings: Mapping[str, Listing]) -> Turn:
+    author = message.get("user") or message.get("bot_id") or message.get("username") or "bot"
+    user = listings.get(author, UNKNOWN)
+    is_bot = user.is_bot or _says_it_is_a_bot(message)
+    profile = message.get("user_profile") or {}
+    name = user.name or profile.get("display_name") or profile.get("real_name") or profile.get("name")
+    if is_bot and not name:
+        name = message.get("username") or (message.get("bot_profile") or {}).get("name")
+    text = words_of(message)
+    linked = {each: listings.get(each, UNKNOWN) for each in _LINKED_ID.findall(text)}
+    return {
+        "id": message["ts"],
+        "channel": channel,
+        "channel_name": listings.get(channel, UNKNOWN).name,
+        "visibility": visibility,
+        "thread": message.get("thread_ts"),
+        "author": author,
+        "author_name": name,
+        "role": "assistant" if is_bot else "user",
+        "timezone": user.timezone,
+        "ts": message["ts"],
+        "edited_ts": (message.get("edited") or {}).get("ts"),
+        "text": text,
+        "markup": "slack",
+        # A link to a private channel does not show its name to those outside it.
+        "names": {
+            each: found.name for each, found in linked.items() if found.name and found.visibility in (None, "public")
+        },
+    }
+
+
+def _says_it_is_a_bot(message: Json) -> bool:
+    return bool(message.get("subtype") == "bot_message" or message.get("bot_id") or message.get("user") == _SLACKBOT)
+
+
+def _block_words(block: Json) -> str:
+    text = block.get("text") or ""
+    return text if isinstance(text, str) else str(text.get("text") or "")
+
+
+def _attachment_words(attachment: Json) -> str:
+    if any(map(attachment.get, ("is_share", "is_msg_unfurl", "from_url"))):
+        return ""
+    fields = (
+        ": ".join(map(str, filter(None, (item.get("title"), item.get("value")))))
+        for item in attachment.get("fields") or ()
+    )
+    parts = (*map(attachment.get, ("pretext", "title", "text")), *fields)
+    return "\n".join(filter(None, parts)) or attachment.get("fallback") or ""
