@@ -1,0 +1,243 @@
+"""Gateway payloads go through discord.py's own parsers."""
+
+import discord
+import pytest
+from discord.ext import commands
+from factfold_client.discord import attach, plain
+
+from tests.client.discord_platform import (
+    ANA,
+    ARCHIVED_THREAD,
+    BEN,
+    BOT,
+    DM,
+    EPHEMERAL,
+    FORUM,
+    GENERAL,
+    GUILD,
+    MEMBER,
+    MODERATORS,
+    OTHER_GENERAL,
+    OTHER_GUILD,
+    POST,
+    PRIVATE_THREAD,
+    STAFF,
+    THREAD,
+    channel,
+    connected,
+    direct_message,
+    message,
+    role,
+    snowflake,
+    thread,
+)
+
+pytestmark = pytest.mark.anyio
+
+INTENTS = discord.Intents(guilds=True, messages=True, message_content=True)
+EDITED = "2025-01-01T00:05:00+00:00"
+UNKNOWN = 777
+
+
+@pytest.fixture
+async def gateway(discord_api, client, server):
+    bot = discord.Client(intents=INTENTS)
+    attach(bot, {GUILD: client}, direct_messages=client)
+    async with connected(bot) as gateway:
+        assert client.flush(60)
+        gateway.at_start, server.stored = server.stored, []
+        yield gateway
+
+
+def deletion(second, where):
+    return {"id": snowflake(second), "channel_id": str(where), "guild_id": str(GUILD)}
+
+
+async def test_a_reply_with_its_names(gateway, sent):
+    text = f"<@12> ask <@&{MODERATORS}> in <#{GENERAL}> or <#{STAFF}>"
+    reference = {"type": 0, "message_id": snowflake(1), "channel_id": str(GENERAL), "guild_id": str(GUILD)}
+    more = {"member": MEMBER | {"nick": "Nita"}, "mentions": [BEN | {"member": MEMBER}]}
+    await gateway.say(message(2, text, type=19, message_reference=reference, referenced_message=None, **more))
+    assert sent() == [
+        {
+            "id": snowflake(2),
+            "channel": str(GENERAL),
+            "channel_name": "general",
+            "visibility": "public",
+            "author": ANA["id"],
+            "author_name": "Nita",
+            "role": "user",
+            "ts": "2025-01-01T00:00:02+00:00",
+            "text": text,
+            "reply_to": snowflake(1),
+            "markup": "discord",
+            "names": {"12": "ben", str(MODERATORS): "moderators", str(GENERAL): "general"},
+        }
+    ]
+
+
+async def test_each_kind_of_channel_has_its_place_and_audience(gateway, sent):
+    await gateway.send("THREAD_CREATE", thread(150, STAFF))
+    places = (STAFF, THREAD, 150, PRIVATE_THREAD, POST, ARCHIVED_THREAD, UNKNOWN)
+    await gateway.say(*(message(1, where=each) for each in places), direct_message(1))
+    assert sent("turns", "channel", "thread", "visibility") == [
+        (str(STAFF), None, "private"),
+        (str(GENERAL), str(THREAD), "public"),
+        (str(STAFF), "150", "private"),
+        (str(PRIVATE_THREAD), None, "private"),
+        (str(FORUM), str(POST), "public"),
+        (str(GENERAL), str(ARCHIVED_THREAD), "public"),
+        (str(UNKNOWN), None, "private"),
+        (str(DM), None, "dm"),
+    ]
+
+
+async def test_bots_and_webhooks_are_assistants_and_speak_through_embeds(gateway, sent):
+    embeds = [{"title": "Build 7", "description": "passed", "fields": [{"name": "took", "value": "3 min"}]}]
+    await gateway.say(
+        message(1, "Noted", author=BOT),
+        message(2, "", author=BEN | {"id": "50"}, webhook_id="50", embeds=embeds),
+        message(3, "https://example.com", embeds=embeds),
+    )
+    assert sent("turns", "role", "text") == [
+        ("assistant", "Noted"),
+        ("assistant", "Build 7\npassed\ntook: 3 min"),
+        ("user", "https://example.com"),
+    ]
+
+
+async def test_notices_forwards_and_ephemeral_replies_are_not_turns(gateway, sent):
+    reference = {"type": 1, "message_id": snowflake(1), "channel_id": str(STAFF)}
+    snapshots = [{"message": message(1, "I live in Porto")}]
+    await gateway.say(
+        *(message(2, "plans", type=kind) for kind in (6, 7, 18, 21)),
+        message(3, "", message_reference=reference, message_snapshots=snapshots),
+        message(4, "What I know about you", author=BOT, guild=None, flags=EPHEMERAL),
+    )
+    assert sent() == []
+
+
+async def test_an_edit_counts_whether_or_not_the_message_is_cached(gateway, sent):
+    await gateway.say(message(1, "Porto"))
+    for update in (
+        message(1, "Porto", embeds=[{"title": "a preview"}]),
+        message(1, "Lisbon", edited_timestamp=EDITED),
+        message(1, "Lisbon", edited_timestamp=EDITED, pinned=True),
+        message(2, "never seen", pinned=True),
+        message(3, "Faro", edited_timestamp=EDITED),
+        message(4, "", edited_timestamp=EDITED),
+    ):
+        await gateway.send("MESSAGE_UPDATE", update)
+    assert sent("turns", "text", "edited_ts") == [("Porto", None), ("Lisbon", EDITED), ("Faro", EDITED), ("", EDITED)]
+
+
+async def test_deletes_and_bulk_deletes_name_the_channel_that_holds_the_turn(gateway, sent):
+    await gateway.send("MESSAGE_DELETE", deletion(1, GENERAL))
+    await gateway.send("MESSAGE_DELETE", {"id": snowflake(2), "channel_id": str(DM)})
+    bulk = {"ids": [snowflake(3), snowflake(4)], "channel_id": str(THREAD), "guild_id": str(GUILD)}
+    await gateway.send("MESSAGE_DELETE_BULK", bulk)
+    expected = [(GENERAL, 1), (DM, 2), (GENERAL, 3), (GENERAL, 4), (THREAD, 3), (THREAD, 4)]
+    assert sent() == [{"channel": str(where), "id": snowflake(second), "deleted": True} for where, second in expected]
+
+
+async def test_events_keep_their_order_behind_one_lookup(gateway, sent, discord_api):
+    await gateway.send(
+        "MESSAGE_CREATE", message(1, where=ARCHIVED_THREAD), "MESSAGE_DELETE", deletion(1, ARCHIVED_THREAD)
+    )
+    await gateway.say(message(2, where=ARCHIVED_THREAD))
+    assert [record.get("deleted") for record in sent() if record["channel"] == str(GENERAL)] == [None, True, None]
+    assert len(discord_api.calls(f"/channels/{ARCHIVED_THREAD}")) == 1
+
+
+async def test_a_delete_in_an_unknown_thread_reaches_every_possible_parent(gateway, sent):
+    await gateway.send("MESSAGE_DELETE", deletion(1, UNKNOWN))
+    assert {int(record["channel"]) for record in sent()} == {GENERAL, STAFF, FORUM, UNKNOWN}
+
+
+async def test_archiving_ends_a_thread(gateway, sent):
+    for update in (thread(THREAD), thread(THREAD, archived=True), thread(PRIVATE_THREAD, kind=12, archived=True)):
+        await gateway.send("THREAD_UPDATE", update)
+    assert sent("threads") == [{"channel": str(GENERAL), "thread": str(THREAD)}, {"channel": str(PRIVATE_THREAD)}]
+
+
+async def test_deleting_threads_posts_and_channels(gateway, sent):
+    for gone in (thread(THREAD), thread(POST, FORUM), thread(PRIVATE_THREAD, kind=12)):
+        await gateway.send("THREAD_DELETE", {name: gone[name] for name in ("id", "guild_id", "parent_id", "type")})
+    await gateway.send("CHANNEL_DELETE", channel(STAFF, "staff"))
+    assert sent("threads", "channel", "thread", "deleted") == [
+        (str(GENERAL), str(THREAD), True),
+        (str(FORUM), str(POST), True),
+    ]
+    assert sent() == [{"channel": str(FORUM), "id": str(POST), "deleted": True}]
+    assert sent("channels") == [
+        {"channel": str(each), "deleted": True} for each in (THREAD, POST, PRIVATE_THREAD, STAFF)
+    ]
+
+
+async def test_audiences_are_sent_at_start_and_when_permissions_change(gateway, sent):
+    assert [(int(each["channel"]), each["visibility"], each.get("channel_name")) for _, each in gateway.at_start] == [
+        (GENERAL, "public", "general"),
+        (STAFF, "private", None),
+        (FORUM, "public", "help"),
+    ]
+    await gateway.send("CHANNEL_UPDATE", channel(GENERAL, "general", hidden=True))
+    await gateway.send("CHANNEL_UPDATE", channel(STAFF, "staff"))
+    await gateway.send("GUILD_ROLE_UPDATE", {"guild_id": str(GUILD), "role": role(GUILD, "@everyone", 0)})
+    assert sent("channels", "channel", "visibility") == [
+        (str(GENERAL), "private"),
+        (str(STAFF), "public"),
+        *((str(each), "private") for each in (GENERAL, STAFF, FORUM)),
+    ]
+
+
+async def test_other_guilds_are_not_recorded_and_do_not_pass_for_direct_messages(gateway, sent):
+    await gateway.say(message(1, where=OTHER_GENERAL, guild=OTHER_GUILD), message(2, where=UNKNOWN, guild=888))
+    await gateway.send("MESSAGE_UPDATE", message(2, where=UNKNOWN, guild=888, edited_timestamp=EDITED))
+    assert sent() == []
+
+
+async def test_each_guild_has_its_own_token_and_direct_messages_have_none(discord_api, server, connect):
+    clients = {GUILD: connect("home"), OTHER_GUILD: connect("other")}
+    bot = discord.AutoShardedClient(intents=INTENTS)
+    attach(bot, clients.get, is_public=lambda each: each.id == STAFF)
+    async with connected(bot) as gateway:
+        await gateway.say(
+            message(1, where=STAFF), message(2, where=OTHER_GENERAL, guild=OTHER_GUILD), direct_message(3)
+        )
+    assert all(each.flush(60) for each in clients.values())
+    assert {
+        (request.headers["Authorization"], record["id"], record["visibility"])
+        for request in server.requests
+        for record in request.fields.get("turns", ())
+    } == {("Bearer home", snowflake(1), "public"), ("Bearer other", snowflake(2), "private")}
+
+
+async def test_the_authors_handlers_run_even_if_recording_fails(discord_api, client, sent, caplog):
+    bot, heard = commands.Bot("!", intents=INTENTS), []
+    attach(bot, {GUILD: client})
+
+    @bot.command()
+    async def ping(context):
+        heard.append(context.message.content)
+
+    async with connected(bot) as gateway:
+        await gateway.say(message(1, "!ping"))
+        assert sent("turns", "text") == [("!ping",)]
+        client.close()
+        await gateway.say(message(2, "!ping again"))
+    assert heard == ["!ping", "!ping again"]
+    assert "A message event was not recorded" in caplog.text
+
+
+def test_a_setup_that_cannot_work_is_refused(client):
+    with pytest.raises(ValueError, match="guilds intent"):
+        attach(discord.Client(intents=discord.Intents(messages=True)), {GUILD: client})
+    with pytest.raises(TypeError, match="must be an int"):
+        attach(discord.Client(intents=INTENTS), {str(GUILD): client})
+
+
+def test_plain_text_has_no_markup_and_fits():
+    assert plain("[a](b) <@1> @everyone [c](d)\n-# **x**") == (
+        "\\[a\\](b) \\<@1\\> @\u200beveryone \\[c\\](d)\n\\-\\# \\*\\*x\\*\\*"
+    )
+    assert len(plain("*" * 5000)) == 2000

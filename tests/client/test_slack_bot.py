@@ -1,0 +1,103 @@
+"""examples/slack_bot.py, between Slack's payloads and the real server."""
+
+import pytest
+from slack_bolt import BoltRequest
+
+from evals.scripted_model import completion, status_error
+from tests.client.slack_platform import BOT_USER, envelope, hidden, message, ts, without
+from tests.waiting import eventually
+
+NOTHING = "I know nothing about you yet."
+IN_A_DM = {"channel": "D1", "channel_type": "im"}
+
+
+class Chat:
+    def __init__(self, names, slack):
+        self.app, self.client, self.slack = names["app"], names["memory"], slack
+
+    def send(self, body):
+        response = self.app.dispatch(BoltRequest(body=body, mode="socket_mode"))
+        assert response.status == 200
+        return response.body
+
+    def reply_to(self, body, ending="chat.postMessage"):
+        self.slack.requests.clear()
+        self.send(body)
+        assert eventually(lambda: self.slack.calls(ending))
+        (reply,) = self.slack.calls(ending)
+        assert reply["blocks"][0]["text"]["type"] == "plain_text"
+        return reply
+
+    def ask(self, text="", **more):
+        mention = without(message(30, f"<@{BOT_USER}> {text}", type="app_mention", **more), "channel_type")
+        return self.reply_to(envelope(mention))["text"]
+
+    def command(self, line, channel="C1"):
+        reply = self.reply_to(self.slack.command(line, channel), "/response")
+        assert reply["response_type"] == "ephemeral"
+        return reply["text"]
+
+
+@pytest.fixture
+def chat(example, slack):
+    return Chat(example("slack_bot.py", SLACK_BOT_TOKEN="xoxb-test", SLACK_API_URL=slack.url), slack)
+
+
+def test_it_answers_with_what_may_be_told_in_the_channel(chat, drain):
+    def process():
+        assert chat.client.flush(60)
+        drain()
+
+    assert chat.reply_to(envelope(message(1, "employer = Initech", **IN_A_DM)))["text"] == NOTHING
+    chat.send(envelope(message(2, "lives_in = Porto")))
+    process()
+    assert chat.ask() == chat.ask("and <@U1>?", user="U2") == "What I know:\nAna: lives_in = Porto"
+    assert "Initech" in chat.reply_to(envelope(message(3, **IN_A_DM)))["text"]
+    mention = without(message(4, type="app_mention", thread_ts=ts(2)), "channel_type")
+    shared = chat.reply_to(envelope(mention, is_ext_shared_channel=True))
+    assert ("another organisation" in shared["text"], shared["thread_ts"]) == (True, ts(2))
+
+    chat.send(envelope(message(5, subtype="channel_convert_to_private", channel_type="group")))
+    process()
+    assert (chat.ask(channel="C2"), "Porto" in chat.ask()) == (NOTHING, True)
+
+    chat.send(envelope(hidden(6, "message_deleted", deleted_ts=ts(2), channel_type="group")))
+    process()
+    assert chat.ask() == NOTHING
+
+
+def test_a_member_remembers_sees_exports_and_forgets(chat, memory, slack):
+    assert "any channel" in chat.command("/remember likes green tea")
+    chat.command("/remember likes <!channel>")
+    assert "only here" in chat.command("/remember employer Initech", "D1")
+    assert "only here" in chat.command("/remember team Payments", "C2")
+    assert set(chat.command("/memory").splitlines()[1:]) == {"likes = green tea", "likes = &lt;!channel&gt;"}
+    assert "Initech" in chat.command("/memory", "D1")
+    assert "direct message" in chat.command("/memory export")
+    assert len(slack.calls("/upload")[0]["claims"]) == 4
+    assert slack.calls("files.completeUploadExternal")[0]["channel_id"] == "D1"
+    assert "Give a key" in chat.send(slack.command("/remember likes"))
+    assert "Use /forget" in chat.send(slack.command("/forget"))
+
+    assert chat.command("/forget likes green tea") == "Forgotten: likes = green tea."
+    assert memory.values() == ["<!channel>"]
+    chat.command("/forget everything")
+    assert memory.sql("select value from claims") == []
+
+    chat.command("/forget opt out")
+    assert "opt" in chat.command("/remember likes coffee")
+    assert memory.values() == []
+    chat.command("/forget opt-in")
+    chat.command("/remember likes cocoa")
+    assert memory.values() == ["cocoa"]
+
+
+def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch):
+    for name, value in {"BOT_MODEL": "scripted", "OPENAI_BASE_URL": scripted.url, "OPENAI_API_KEY": "key"}.items():
+        monkeypatch.setenv(name, value)
+    chat.command("/remember likes tea")
+    scripted.always(completion("You like tea."))
+    assert chat.ask() == "You like tea."
+    assert "likes = tea" in scripted.requests[0].body["messages"][0]["content"]
+    scripted.always(status_error(401))
+    assert "likes = tea" in chat.ask()
