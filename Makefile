@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock bench-import eval eval-checks train
+.PHONY: install demo test lint lock fuzz bench-live bench-import eval eval-checks train
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.lock
+.venv/installed: pyproject.toml client/pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Factfold needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable .
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable . --editable client
 	touch $@
 
 demo: install
@@ -25,6 +25,12 @@ lint: install
 
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+bench-live: install
+	$(BIN)/python -m evals.live_latency
+
+fuzz: install
+	$(BIN)/pytest -k "fuzz or schemathesis" --fuzz-examples 300 --timeout 0
 
 bench-import: install
 	$(BIN)/python -m evals.import_speed

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
+from evals.scripted_model import ScriptedModel
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
@@ -18,7 +19,6 @@ from pipeline.llm import Endpoint, Llm
 from pipeline.processing import WindowProcessor
 from storage.database import Database
 from tests.memory import Memory
-from tests.scripted_model import ScriptedModel
 from tests.server import Api
 from workers.settings import Settings
 

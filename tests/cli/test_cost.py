@@ -1,5 +1,5 @@
+from evals.scripted_model import claims
 from tests.memory import turn
-from tests.scripted_model import claims
 
 
 def test_a_spent_budget_ends_the_wait_and_raising_it_resumes_the_work(factfold, scripted):

@@ -1,9 +1,9 @@
 import subprocess
 import threading
 
+from evals.scripted_model import claims, cut_json, default_script, proposal
 from tests.evaluation.labelled import chat_fields, label
 from tests.memory import claim, turn
-from tests.scripted_model import claims, cut_json, default_script, proposal
 
 MOVED = chat_fields(
     label("lives_in", "lisbon", turn="2"),

@@ -9,11 +9,11 @@ import httpx2
 import psutil
 import pytest
 
+from evals.scripted_model import cut_json, default_script, delayed, status_error
 from factfold.embedded.daemons import recorded_daemons
 from factfold.embedded.home import STOP_ORDER
 from factfold.embedded.processes import is_alive
 from tests.memory import turn
-from tests.scripted_model import cut_json, default_script, delayed, status_error
 from tests.waiting import eventually
 from workers.celery import make_app
 from workers.model_choice import chosen_model

@@ -1,11 +1,11 @@
 import pytest
 
+from evals.scripted_model import claims, cut_json, proposal, status_error
 from pipeline.reextraction import BUDGET_SPENT, Reextraction
 from storage import tenants
 from storage.staging import Scope
 from tests.claims import day
 from tests.memory import claim, turn
-from tests.scripted_model import claims, cut_json, proposal, status_error
 
 NEW_READINGS = {
     "lives_in = Leeds town": ("lives_in", "Leeds"),

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from evals.scripted_model import ScriptedModel
 from pipeline.llm import Endpoint, Llm
-from tests.scripted_model import ScriptedModel
 
 
 @pytest.fixture

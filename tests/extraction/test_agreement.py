@@ -1,10 +1,10 @@
 import pytest
 
+from evals.scripted_model import claims, completion, proposal
 from pipeline.entailment.model import Entailment, EntailmentUnavailable
 from pipeline.extraction.extractor import Extractor
 from pipeline.llm import ProviderDown
 from tests.extraction.chat import CATALOGUE, turn, window
-from tests.scripted_model import claims, completion, proposal
 from workers.settings import Settings
 
 

@@ -3,13 +3,13 @@ from typing import Any
 
 import pytest
 
+from evals.scripted_model import proposal
 from pipeline.extraction.checks import check_proposals
 from pipeline.extraction.proposal import Proposal
 from pipeline.extraction.window import Extraction, WindowText
 from pipeline.extraction.words import holds_value
 from storage.rows import SourcedClaim
 from tests.extraction.chat import CATALOGUE, SAID_AT, bot, turn, window
-from tests.scripted_model import proposal
 
 LOS_ANGELES = "America/Los_Angeles"
 

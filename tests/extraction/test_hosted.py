@@ -3,12 +3,12 @@ import json
 import pytest
 
 from conflict.claims import Op
+from evals.scripted_model import Response, ScriptedModel, claims, completion, cut_json, proposal, status_error
 from pipeline.extraction.extractor import Extractor
 from pipeline.extraction.window import Extraction, WindowText
 from pipeline.llm import BadReply, Llm, ProviderDown
 from storage.rows import Trace
 from tests.extraction.chat import CATALOGUE, SAID_AT, bot, turn, window
-from tests.scripted_model import Response, ScriptedModel, claims, completion, cut_json, proposal, status_error
 
 
 def extract(llm: Llm, text: WindowText, traces: list[Trace] | None = None) -> Extraction:

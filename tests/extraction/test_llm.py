@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from evals.scripted_model import Request, Response, ScriptedModel, completion, cut_json, delayed, status_error
 from pipeline.llm import BadReply, Endpoint, Llm, ProviderDown, Reply, _Dialect
-from tests.scripted_model import Request, Response, ScriptedModel, completion, cut_json, delayed, status_error
 
 PRIVATE = "my private words"
 

@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 
 from conflict.claims import Op
+from evals.scripted_model import completion
 from pipeline.extraction.extractor import Extractor
 from pipeline.extraction.labels import Label, request
 from pipeline.extraction.pieces import PIECE_CHARACTERS
 from pipeline.llm import BadReply
 from tests.extraction.chat import CATALOGUE, SAID_AT, bot, turn, window
-from tests.scripted_model import completion
 
 
 def extract(llm, text):

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from evals.scripted_model import claims, completion, cut_json, default_script, proposal, status_error
 from pipeline.extraction.extractor import Extractor
 from pipeline.leases import LeaseKeeper, recover_expired
 from storage import providers, queue, stories
 from storage.reading import Reader
 from tests.memory import Memory, claim, turn
-from tests.scripted_model import claims, completion, cut_json, default_script, proposal, status_error
 from tests.waiting import eventually
 
 MINUTE = timedelta(minutes=1)

@@ -1,0 +1,99 @@
+"""What the benchmarks share: a home of their own, the installed program, and made-up chat."""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from factfold.embedded.home import stop_all
+from factfold.embedded.postgres import ensure_postgres
+from storage.database import Database
+from workers.settings import Settings
+
+WORDS = ("the", "a", "deploy", "is", "we", "lunch", "tomorrow", "anyone", "seen", "that", "thanks", "failing", "I")
+STATED_KEYS = ("lives_in", "employer", "team", "likes", "uses", "owns")
+START = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Stand:
+    folder: Path
+    settings: Settings
+    database_url: str
+    database: Database
+    environment: dict[str, str]
+
+    def command(self, *arguments: object) -> list[str]:
+        return [str(Path(sys.executable).with_name("factfold")), *map(str, arguments)]
+
+    def run(self, *arguments: object, **variables: str) -> list[dict[str, Any]]:
+        done = subprocess.run(
+            self.command(*arguments, "--json"), env=self.environment | variables, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise SystemExit(f"factfold {arguments[0]} failed: {done.stderr}")
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def file(self, records: Iterable[dict[str, Any]]) -> Path:
+        path = self.folder / "records.jsonl"
+        with path.open("w") as lines:
+            lines.writelines(f"{json.dumps(record)}\n" for record in records)
+        return path
+
+    def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with self.database.connection() as connection:
+            cursor = connection.execute(query.encode(), parameters or None)
+            return [tuple(row.values()) for row in cursor] if cursor.description else []
+
+
+@contextmanager
+def stand(**variables: str) -> Iterator[Stand]:
+    """Nothing of the caller's own settings but the cache is used."""
+    for name in [name for name in os.environ if name.startswith(("FACTFOLD_", "OPENAI_")) and name != "FACTFOLD_CACHE"]:
+        del os.environ[name]
+    with tempfile.TemporaryDirectory() as name:
+        settings = Settings(home=Path(name) / "home")
+        ours = {"FACTFOLD_HOME": str(settings.home), "FACTFOLD_ENTAILMENT": "false", "FACTFOLD_LOG_LEVEL": "WARNING"}
+        try:
+            url = ensure_postgres(settings)
+            with Database(url) as database:
+                yield Stand(Path(name), settings, url, database, os.environ | ours | variables)
+        finally:
+            stop_all(settings)
+
+
+def made_up_turns(count: int, *, channels: int = 20, people: int = 500, first: int = 0) -> Iterator[dict[str, Any]]:
+    """One turn in ten states a fact, in the form that the scripted model reads."""
+    chance = random.Random(first)
+    for number in range(first, first + count):
+        author = chance.randrange(people)
+        chatter = " ".join(chance.choices(WORDS, k=chance.randint(2, 30)))
+        statement = f"{chance.choice(STATED_KEYS)} = place {chance.randrange(1000)}"
+        yield {
+            "id": str(10**17 + number),
+            "channel": f"C{chance.randrange(channels)}",
+            "author": f"U{author}",
+            "author_name": f"Member {author}",
+            "ts": (START + timedelta(seconds=2 * number)).isoformat(),
+            "text": statement if chance.random() < 0.1 else chatter,
+        }
+
+
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def percentile(samples: Sequence[float], percent: int) -> float:
+    return statistics.quantiles(samples, n=100, method="inclusive")[percent - 1]
