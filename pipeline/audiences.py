@@ -1,6 +1,6 @@
 """Apply what records say of their channels, and re-fold what a change of visibility touches."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from pipeline.deletion import source_turns
@@ -9,7 +9,7 @@ from storage import bars, channels, claims, folds, locks, tenants, traces, turns
 from storage.bars import Bars
 from storage.channels import ChannelNews
 from storage.claims import SubjectKey
-from storage.database import Connection
+from storage.database import Connection, now
 
 
 def open_tenant(
@@ -37,6 +37,22 @@ def open_tenant(
     else:
         channels.update(connection, tenant, news, may_move=False)
     return barred
+
+
+def overrule(connection: Connection, tenant: str, closed: Mapping[str, bool], excluded: Mapping[str, bool]) -> None:
+    """An admin's word on channels. One that they close stays closed, whatever its platform goes on saying."""
+    if not closed and not excluded:
+        return
+    locks.own_tenant(connection, tenant)
+    news = {channel: ChannelNews(channel) for channel in (*closed, *excluded)}
+    for channel, is_closed in closed.items():
+        news[channel].note(now(connection), None, "private" if is_closed else "public")
+        channels.hold_closed(connection, tenant, channel, held=False)
+    open_tenant(connection, tenant, news.values(), alone=True)
+    for channel, is_closed in closed.items():
+        channels.hold_closed(connection, tenant, channel, held=is_closed)
+    for channel, is_excluded in excluded.items():
+        channels.exclude(connection, tenant, channel, excluded=is_excluded)
 
 
 def _move_audiences(connection: Connection, tenant: str, news: Collection[ChannelNews]) -> None:

@@ -23,8 +23,9 @@ def erase_person(database: Database, tenant: str, person: str, *, for_ever: bool
         bars.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
         # Other people's turns stay, but not what the model made of them.
         traces.forget(connection, tenant, source_turns(gone))
+        said = {*erasure.turns_by(connection, tenant, ids), *erasure.recitals(connection, tenant, ids, gone)}
         erasure.remove_people(connection, tenant, ids)
-        return Erased(delete_turns(connection, tenant, erasure.turns_by(connection, tenant, ids), gone), len(gone))
+        return Erased(delete_turns(connection, tenant, said, gone), len(gone))
 
 
 def opt_in(database: Database, tenant: str, person: str) -> bool:

@@ -6,7 +6,7 @@ from conflict.catalogue import key_name
 from conflict.claims import Claim
 from conflict.rules import SlotRules
 from pipeline.deletion import drop_text, fold_without, source_turns
-from storage import bars, claims, judgements, locks
+from storage import bars, claims, erasure, judgements, locks, merges
 from storage.channels import PUBLIC
 from storage.database import Database
 from storage.reading import Reader
@@ -42,7 +42,8 @@ def forget(
         bars.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
         claims.delete(connection, tenant, gone)
         # The words go too, or a search or a second extraction would find the fact again.
-        drop_text(connection, tenant, source_turns(gone), "forgotten")
+        recited = erasure.recitals(connection, tenant, merges.ids_of(connection, tenant, subject), gone)
+        drop_text(connection, tenant, {*source_turns(gone), *recited}, "forgotten")
         claims.drop_quotes(connection, tenant, source_turns(gone))
         fold_without(connection, tenant, gone)
         left = {each["id"] for each in reader.facts(subject=subject, history=True)}

@@ -53,6 +53,11 @@ def update(connection: Connection, tenant: str, news: Collection[ChannelNews], *
     connection.execute(SQL["update"], {"tenant": tenant, "rows": as_json(list(news)), "may_move": may_move})
 
 
+def hold_closed(connection: Connection, tenant: str, channel: str, *, held: bool) -> None:
+    """While a private channel is held, no record is late enough to open it."""
+    connection.execute(SQL["hold_closed"], {"tenant": tenant, "channel": channel, "held": held})
+
+
 def exclude(connection: Connection, tenant: str, channel: str, *, excluded: bool) -> None:
     connection.execute(SQL["exclude"], {"tenant": tenant, "channel": channel, "excluded": excluded})
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from psycopg import sql
 
+from conflict.claims import Claim
 from storage import locks, tokens
 from storage.database import Connection
 from storage.named_queries import composed, load
@@ -11,9 +12,18 @@ from storage.turns import TurnKey
 
 SQL = load("erasure")
 
+SHORTEST_RECITED = 2
+
 
 def turns_by(connection: Connection, tenant: str, people: Collection[str]) -> list[TurnKey]:
     rows = connection.execute(SQL["turns_by"], {"tenant": tenant, "people": list(people)})
+    return [(row["channel"], row["id"]) for row in rows]
+
+
+def recitals(connection: Connection, tenant: str, people: Collection[str], claims: Collection[Claim]) -> list[TurnKey]:
+    """The turns in which a bot said these claims about these people back. Ask while their turns and names are there."""
+    values = {claim.value for claim in claims if claim.subject in people and len(claim.value) >= SHORTEST_RECITED}
+    rows = connection.execute(SQL["recitals"], {"tenant": tenant, "people": list(people), "values": list(values)})
     return [(row["channel"], row["id"]) for row in rows]
 
 

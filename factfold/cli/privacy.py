@@ -6,12 +6,9 @@ from factfold.cli.access import open_database
 from factfold.cli.failures import BadInput
 from factfold.cli.output import counted, result, table, write_json
 from pipeline import erasure, expiry, forgetting, merging
-from pipeline.audiences import open_tenant
+from pipeline.audiences import overrule
 from storage import channels, member_export
-from storage.channels import ChannelNews
-from storage.database import now
 from storage.reading import Reader
-from storage.rows import Visibility
 from workers.settings import Settings
 
 
@@ -65,16 +62,11 @@ def split(tenant: str, id_: str, as_json: bool) -> None:
     result({"subject": id_}, f"{id_} has its own facts again.", as_json)
 
 
-def manage_channels(tenant: str, excluded: dict[str, bool], visibilities: dict[str, Visibility], as_json: bool) -> None:
+def manage_channels(tenant: str, excluded: dict[str, bool], private: dict[str, bool], as_json: bool) -> None:
     with open_database(Settings()) as database, database.transaction() as connection:
-        ids = {name: Reader.speaking_in(connection, tenant, name).channel or name for name in excluded | visibilities}
-        news = {id_: ChannelNews(id_) for id_ in ids.values()}
-        for name, visibility in visibilities.items():
-            news[ids[name]].note(now(connection), None, visibility)
-        if news:
-            open_tenant(connection, tenant, news.values(), alone=True)
-        for name, is_excluded in excluded.items():
-            channels.exclude(connection, tenant, ids[name], excluded=is_excluded)
+        ids = {name: Reader.speaking_in(connection, tenant, name).channel or name for name in excluded | private}
+        closed = {ids[name]: flag for name, flag in private.items()}
+        overrule(connection, tenant, closed, {ids[name]: flag for name, flag in excluded.items()})
         rows = channels.of_tenant(connection, tenant)
     if as_json:
         write_json(rows)

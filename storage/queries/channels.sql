@@ -21,3 +21,7 @@ update channels set excluded = %(excluded)s where (tenant, id) = (%(tenant)s, %(
 
 -- name: of_tenant
 select id, name, visibility, excluded from channels where tenant = %(tenant)s order by name, id;
+
+-- name: hold_closed
+update channels set visibility_at = case when %(held)s then timestamptz '9999-01-01Z' else '1900-01-01Z' end
+where (tenant, id) = (%(tenant)s, %(channel)s) and visibility <> 'public';

@@ -1,6 +1,24 @@
 -- name: turns_by
 select channel, id from turns where tenant = %(tenant)s and author = any(%(people)s);
 
+-- name: recitals
+-- Bot turns that repeat one of the values, and name the person or follow one of their turns.
+select channel, id from turns as bot
+where tenant = %(tenant)s and role <> 'user'
+    and exists (select from unnest(%(values)s::text[]) as value where strpos(lower(text), lower(value)) > 0)
+    and (
+        mentions ?| %(people)s::text[]
+        or exists (
+            select from people
+            where tenant = %(tenant)s and id = any(%(people)s) and strpos(lower(bot.text), lower(name)) > 0
+        )
+        or exists (
+            select from turns
+            where (tenant, channel) = (%(tenant)s, bot.channel) and author = any(%(people)s)
+                and (id = bot.reply_to or ts between bot.ts - interval '10 minutes' and bot.ts)
+        )
+    );
+
 -- name: turns_in
 select channel, id from turns
 where (tenant, channel) = (%(tenant)s, %(channel)s) and (%(thread)s::text is null or thread = %(thread)s);

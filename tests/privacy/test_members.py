@@ -135,3 +135,11 @@ def test_expired_traces_keep_their_token_counts(memory, drain):
     drain()
     assert (keep(memory, keep_traces_days=1).traces, keep(memory, keep_traces_days=0).traces) == (0, 1)
     assert memory.sql("select prompt, reply, prompt_tokens from traces") == [(None, None, 100)]
+
+
+@pytest.mark.parametrize(("action", "body"), [("forget", {"key": "lives_in"}), ("opt-out", {})])
+def test_a_bots_recital_goes_with_the_fact(ask, memory, action, body):
+    bot = {"author": "B1", "role": "assistant"}
+    memory.store(turn(5, "You live in LISBON", minute=901, **bot), turn(6, "Lisbon is in Portugal", minute=5000, **bot))
+    ask(action, **body)
+    assert [each["id"] for each in memory.read("turns") if each["role"] != "user"] == ["6"]

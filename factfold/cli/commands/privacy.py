@@ -1,6 +1,6 @@
 """Commands that erase, forget and merge people, and say what is recorded."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -92,9 +92,8 @@ def channels(
     from factfold.cli import privacy
 
     excluded = dict.fromkeys(include or (), False) | dict.fromkeys(exclude or (), True)
-    visibilities: dict[str, Literal["public", "private", "dm"]] = dict.fromkeys(public or (), "public")
-    visibilities.update(dict.fromkeys(private or (), "private"))
-    privacy.manage_channels(tenant, excluded, visibilities, json)
+    closed = dict.fromkeys(public or (), False) | dict.fromkeys(private or (), True)
+    privacy.manage_channels(tenant, excluded, closed, json)
 
 
 @app.command()
