@@ -6,17 +6,21 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pipeline.breaks import BreakPolicy, cut, reason_to_close
-from storage import locks, windows
+from storage import locks, statistics, windows
 from storage.database import Connection, Database, now
 from storage.windows import Conversation, Cut, Span, UncutTurn
 
-PAGE_TURNS = 5000
+# A live correction waits for one page at most.
+PAGE_TURNS = 2000
 
 
 def close_due_windows(
     database: Database, tenant: str, policy: BreakPolicy, *, everything: bool = False, only_live: bool = False
 ) -> None:
     """With `everything`, windows that are still waiting for more turns close too. `only_live` leaves any backfill."""
+    if not only_live:
+        with database.connection() as connection:
+            statistics.refresh(connection)
     start: Conversation | None = ("", "")
     while start is not None:
         with database.transaction() as connection:

@@ -69,6 +69,7 @@ def spans_near(
 def create(connection: Connection, tenant: str, cuts: Sequence[Cut]) -> None:
     rows = [
         {
+            "tenant": tenant,
             "channel": cut.turns[0].channel,
             "thread": cut.turns[0].thread,
             "first_ts": cut.turns[0].ts,
@@ -79,7 +80,7 @@ def create(connection: Connection, tenant: str, cuts: Sequence[Cut]) -> None:
         }
         for cut in cuts
     ]
-    connection.execute(SQL["create"], {"tenant": tenant, "rows": as_json(rows)})
+    connection.cursor().executemany(SQL["create"], rows)
 
 
 def admit(connection: Connection, tenant: str, late: Sequence[tuple[UncutTurn, int]]) -> None:

@@ -19,7 +19,7 @@ from pipeline.leases import recover_expired
 from pipeline.sources.fields import is_id
 from pipeline.sources.live import live_turn, sift
 from pipeline.windowing import close_due_windows
-from storage import judgements, providers, queue, retention, windows
+from storage import judgements, providers, queue, retention, statistics, windows
 from storage.database import Connection
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
@@ -45,6 +45,7 @@ def sweep() -> None:
             close_due_windows(state.database, tenant, break_policy(state.settings))
     recover_expired(state.database)
     with state.database.connection() as connection:
+        statistics.refresh(connection)
         ready = (
             0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, WAITING_WAKE_UPS)
         )

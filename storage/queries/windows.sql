@@ -19,19 +19,16 @@ join windows on (windows.tenant, windows.channel, windows.thread) = (%(tenant)s,
 order by windows.last_ts, windows.id;
 
 -- name: create
-with cuts as materialized (
-    select nextval(pg_get_serial_sequence('windows', 'id')) as id, *
-    from jsonb_to_recordset(%(rows)s) as cuts (
-        channel text, thread text, first_ts timestamptz, last_ts timestamptz, closed_by text, live boolean,
-        turn_ids text[]
+-- One window a statement: as a join, it is planned badly for a tenant that the statistics do not know yet.
+with created as (
+    insert into windows (tenant, channel, thread, first_ts, last_ts, turns, closed_by, live)
+    values (
+        %(tenant)s, %(channel)s, %(thread)s, %(first_ts)s, %(last_ts)s, cardinality(%(turn_ids)s::text[]), %(closed_by)s, %(live)s
     )
-), created as (
-    insert into windows (id, tenant, channel, thread, first_ts, last_ts, turns, closed_by, live) overriding system value
-    select id, %(tenant)s, channel, thread, first_ts, last_ts, cardinality(turn_ids), closed_by, live from cuts
+    returning id
 )
-update turns set window_id = cuts.id
-from cuts, unnest(cuts.turn_ids) as turn_id
-where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, cuts.channel, turn_id);
+update turns set window_id = (select id from created)
+where tenant = %(tenant)s and channel = %(channel)s and id = any(%(turn_ids)s);
 
 -- name: admit
 update turns set window_id = late.window_id

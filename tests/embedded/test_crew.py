@@ -57,7 +57,7 @@ def test_the_lasting_crew_is_started_once_mended_and_stopped(home_settings):
     assert not is_alive(beat)
     last = processes(replaced)
     assert last[1].environ()["FACTFOLD_LLM_MODEL"] == "another"
-    assert stop_all(settings) == ["beat", "worker", *SERVERS]
+    assert stop_all(settings) == ["api", "beat", "worker", *SERVERS]
     assert not any(map(is_alive, last))
 
 

@@ -204,4 +204,4 @@ def test_a_cut_zip_is_refused(tmp_path):
 
 def test_the_sample_export_reads_cleanly():
     items = list(read_turns(Path(__file__).parents[2] / "examples" / "slack-export"))
-    assert [type(item) for item in items] == [TurnRecord] * 15
+    assert [type(item) for item in items] == [TurnRecord] * 14

@@ -1,0 +1,14 @@
+"""Keep the planner's statistics in step with tables that grow faster than autovacuum looks."""
+
+from psycopg import sql
+
+from storage.database import Connection
+from storage.named_queries import composed, load
+
+SQL = load("statistics")
+
+
+def refresh(connection: Connection) -> None:
+    """Analyze each table that has doubled, which happens a few dozen times in its life."""
+    for table in connection.execute(SQL["outgrown"]).fetchall():
+        connection.execute(composed(SQL["analyze"], table=sql.Identifier(table["name"])))
