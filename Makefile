@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock fuzz bench-live bench-import eval eval-checks train
+.PHONY: install demo test lint lock fuzz bench-reading eval-search bench-live bench-import eval eval-checks train
 
 install: .venv/installed
 
@@ -25,6 +25,14 @@ lint: install
 
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+bench-reading: install
+	$(BIN)/python -m evals.replica_speed
+	$(BIN)/python -m evals.night_cost
+	$(BIN)/python -m evals.search_scale
+
+eval-search: install
+	$(BIN)/python -m evals.retrieval $(or $(LOCOMO),$(error give the path of locomo10.json as LOCOMO=...)) --rerank
 
 bench-live: install
 	$(BIN)/python -m evals.live_latency

@@ -3,11 +3,16 @@
 import json
 import re
 import threading
+from array import array
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
+from zlib import crc32
+
+DIMENSIONS = 384
 
 _TURN_LINE = re.compile(r'(\d+) "(?:[^"\\]|\\.)*"(?: \([^)]*\))*: (".*")')
 _STATEMENT = re.compile(r"(actually )?(\w+) (!?=)(?: (.+))?")
@@ -22,7 +27,7 @@ class Request:
     @property
     def turns(self) -> dict[int, str]:
         """The texts of a hosted-profile window by local number, without its context."""
-        lines = self.body["messages"][-1]["content"].split("\n")
+        lines = self.body["messages"][-1]["content"].split("\n") if "messages" in self.body else []
         if "Turns:" not in lines:
             return {}
         matches = map(_TURN_LINE.fullmatch, lines[lines.index("Turns:") + 1 :])
@@ -67,6 +72,24 @@ def claims(*proposals: dict[str, object]) -> Response:
     return completion(json.dumps({"claims": proposals}))
 
 
+def episode(topic: str = "a chat", **fields: object) -> Response:
+    empty = {"outcome": "", "details": [], "open_questions": [], "importance": 0.5, "lessons": []}
+    return completion(json.dumps({"topic": topic, **empty, **fields}))
+
+
+def embeddings(texts: str | list[str]) -> Response:
+    """Words hashed into dimensions, so that texts with the same words are near each other."""
+    data = []
+    for index, text in enumerate([texts] if isinstance(texts, str) else texts):
+        vector = array("f", bytes(4 * DIMENSIONS))
+        for word in re.findall(r"\w+", text.lower()) or [""]:
+            vector[crc32(word.encode()) % DIMENSIONS] += 1
+        data.append({"object": "embedding", "index": index, "embedding": b64encode(vector.tobytes()).decode()})
+    return Response(
+        {"object": "list", "model": "scripted", "data": data, "usage": {"prompt_tokens": 0, "total_tokens": 0}}
+    )
+
+
 def status_error(
     status: int, message: str = "scripted error", *, code: str | None = None, retry_after: float | str | None = None
 ) -> Response:
@@ -84,6 +107,10 @@ def delayed(seconds: float, response: Response) -> Response:
 
 def default_script(request: Request) -> Response:
     """A claim for each line `key = value` (assert), `key != value` (retract) or `actually key = value` (correct)."""
+    if "input" in request.body:
+        return embeddings(request.body["input"])
+    if "open_questions" in request.body["messages"][0]["content"]:
+        return episode()
     found = []
     for number, text in request.turns.items():
         for match in filter(None, map(_STATEMENT.fullmatch, text.splitlines())):

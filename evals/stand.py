@@ -17,11 +17,16 @@ from typing import Any
 
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
+from pipeline.ingest import BATCH_RECORDS, Stored, batches, store_batch
+from pipeline.records import ClaimRecord, turn_or_deletion
+from pipeline.remember import Remembered, remember_batch
 from storage.database import Database
+from storage.statistics import refresh
 from workers.settings import Settings
 
 WORDS = ("the", "a", "deploy", "is", "we", "lunch", "tomorrow", "anyone", "seen", "that", "thanks", "failing", "I")
 STATED_KEYS = ("lives_in", "employer", "team", "likes", "uses", "owns")
+CLAIMS_AT_ONCE = 5000
 START = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -49,6 +54,16 @@ class Stand:
         with path.open("w") as lines:
             lines.writelines(f"{json.dumps(record)}\n" for record in records)
         return path
+
+    def store(self, tenant: str, records: Iterable[dict[str, Any]]) -> None:
+        for _, batch in batches(map(turn_or_deletion, records), tenant, BATCH_RECORDS):
+            store_batch(self.database, tenant, batch, Stored())
+
+    def remember(self, tenant: str, records: Iterable[dict[str, Any]]) -> None:
+        for _, batch in batches(map(ClaimRecord.model_validate, records), tenant, CLAIMS_AT_ONCE):
+            remember_batch(self.database, tenant, batch, Remembered())
+            with self.database.connection() as connection:
+                refresh(connection)
 
     def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self.database.connection() as connection:

@@ -1,13 +1,16 @@
 """Where a conversation breaks into windows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from pipeline.tokens import BYTES_PER_TOKEN
+from storage.turns import TurnKey
 from storage.windows import Cut, UncutTurn
 
-BYTES_PER_TOKEN = 4
+# A window shorter than this costs more in calls than a cut by topic gains.
+LEAST_TOPIC_TURNS = 8
 OPENING_CHARACTERS = 400
 
 # These only decide how soon a turn is read. Whether it corrects anything is the model's to say.
@@ -33,13 +36,16 @@ class BreakPolicy:
     """How long a backfill's last turns wait for the next batch."""
 
 
-def cut(turns: Sequence[UncutTurn], policy: BreakPolicy) -> tuple[list[Cut], list[UncutTurn]]:
+def cut(
+    turns: Sequence[UncutTurn], policy: BreakPolicy, topic_starts: Container[TurnKey] = ()
+) -> tuple[list[Cut], list[UncutTurn]]:
     """Cut one conversation's turns by their own times. Returns the closed windows and the open rest."""
     cuts: list[Cut] = []
     rest: list[UncutTurn] = []
     size = 0
     for turn in turns:
-        if rest and (reason := _break_before(turn, rest, size, policy)):
+        drifted = len(rest) >= LEAST_TOPIC_TURNS and (turn.channel, turn.id) in topic_starts
+        if rest and (reason := _break_before(turn, rest, size, policy) or ("topic" if drifted else None)):
             cuts.append(Cut(rest, reason))
             rest, size = [], 0
         rest.append(turn)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from conflict.claims import Claim
 from conflict.values import normal
 from pipeline.folding import refold
-from storage import claims, judgements, traces, turns, windows
+from storage import claims, judgements, summaries, traces, turns, windows
 from storage.database import Connection
 from storage.turns import Removal, TurnKey
 
@@ -26,6 +26,8 @@ def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], re
     left = turns.delete(connection, tenant, keys, removal)
     windows.remeasure(connection, tenant, {window for window in left if window is not None})
     traces.forget(connection, tenant, keys)
+    if removal != "expired":
+        summaries.remove_citing(connection, tenant, keys)
     return len(left)
 
 

@@ -10,7 +10,7 @@ from pipeline.breaks import closes_at_once
 from pipeline.deletion import delete_turns
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
 from pipeline.redaction.redactor import redact
-from storage import claims, people, turns, windows
+from storage import claims, people, summaries, turns, windows
 from storage.bars import Bars
 from storage.channels import ChannelNews
 from storage.database import Database
@@ -70,6 +70,8 @@ def store_batch(
         if added.edited:
             outdated = added.edited + claims.turns_resting_on(connection, tenant, added.edited)
             windows.reopen(connection, tenant, turns.windows_of(connection, tenant, outdated))
+        if added.edited or added.returned:
+            summaries.remove_citing(connection, tenant, added.edited + added.returned)
         people.update(connection, tenant, _names(kept))
         deleted = delete_turns(connection, tenant, deletions) if deletions else 0
     total.tenants.add(tenant)

@@ -12,7 +12,7 @@ from storage.judgements import KEYS, Pair
 
 
 def judge_nominated(database: Database, entailment: Entailment, tenant: str, limit: int) -> int:
-    """Decide up to `limit` pairs, and return how many verdicts were stored. Raises EntailmentUnavailable."""
+    """Decide up to `limit` pairs, and return how many verdicts were stored. Raises ModelUnavailable."""
     with database.connection() as connection:
         pairs = judgements.nominated(connection, tenant, limit)
     stored = 0

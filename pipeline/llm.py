@@ -136,6 +136,19 @@ class _Completion(BaseModel):
     error: Any = None
 
 
+def openai_client(endpoint: Endpoint) -> openai.OpenAI:
+    is_local = urlsplit(endpoint.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+    return openai.OpenAI(
+        base_url=endpoint.base_url,
+        # Given None, the SDK would send OPENAI_API_KEY to whichever server this is.
+        api_key=endpoint.api_key or "none",
+        max_retries=0,
+        timeout=openai.Timeout(endpoint.timeout, connect=min(endpoint.timeout, CONNECT_SECONDS)),
+        # Text meant for this machine must not go through a proxy named in the environment.
+        http_client=openai.DefaultHttpx2Client(trust_env=not is_local),
+    )
+
+
 class Llm:
     """Safe to share between threads. It never retries a failure: the work queue does, in the open."""
 
@@ -145,15 +158,7 @@ class Llm:
         self._is_openai = host == "api.openai.com" or host.endswith(".api.openai.com")
         # Set by a call that succeeded. Replaced whole, so threads need no lock.
         self._dialect: _Dialect | None = None
-        self._client = openai.OpenAI(
-            base_url=endpoint.base_url,
-            # Given None, the SDK would send OPENAI_API_KEY to whichever server this is.
-            api_key=endpoint.api_key or "none",
-            max_retries=0,
-            timeout=openai.Timeout(endpoint.timeout, connect=min(endpoint.timeout, CONNECT_SECONDS)),
-            # Text meant for this machine must not go through a proxy named in the environment.
-            http_client=openai.DefaultHttpx2Client(trust_env=host not in ("localhost", "127.0.0.1", "::1")),
-        )
+        self._client = openai_client(endpoint)
 
     def close(self) -> None:
         self._client.close()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pipeline.breaks import BreakPolicy, cut, reason_to_close
+from pipeline.drift import topic_starts
 from storage import locks, statistics, windows
 from storage.database import Connection, Database, now
 from storage.windows import Conversation, Cut, Span, UncutTurn
@@ -42,13 +43,14 @@ def _cut_page(
     unfinished = next(reversed(conversations)) if len(page) == limit else None
     spans = windows.spans_near(connection, tenant, conversations.values(), policy.silence)
     moment = now(connection)
+    starts = topic_starts(connection, tenant, conversations.values())
 
     cuts: list[Cut] = []
     late: list[tuple[UncutTurn, int]] = []
     for name, turns in conversations.items():
         on_time, admitted = _sort_out_late(turns, spans.get(name, []), policy)
         late += admitted
-        closed, rest = cut(on_time, policy)
+        closed, rest = cut(on_time, policy, starts)
         cuts += closed
         if rest and name != unfinished and ((reason := reason_to_close(rest, moment, policy)) or everything):
             cuts.append(Cut(rest, reason or "drain"))

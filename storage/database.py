@@ -46,6 +46,13 @@ class Database:
         with self._pool.connection() as connection, connection.transaction():
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For several queries that must see one state."""
+        with self.transaction() as connection:
+            connection.execute("set transaction isolation level repeatable read, read only")
+            yield connection
+
     def close(self) -> None:
         self._pool.close()
 

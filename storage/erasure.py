@@ -5,7 +5,7 @@ from collections.abc import Collection
 from psycopg import sql
 
 from conflict.claims import Claim
-from storage import locks, tokens
+from storage import indexing, locks, tokens
 from storage.database import Connection
 from storage.named_queries import composed, load
 from storage.turns import TurnKey
@@ -47,6 +47,7 @@ def remove_tenant(connection: Connection, tenant: str) -> None:
     locks.own_tenant(connection, tenant)
     for token in tokens.of_tenant(connection, tenant):
         tokens.revoke(connection, tenant, token["id"])
+    indexing.drop_graph(connection, tenant)
     for table in connection.execute(SQL["tables_with_tenants"]).fetchall():
         connection.execute(composed(SQL["empty_table"], table=sql.Identifier(table["name"])), {"tenant": tenant})
     connection.execute(SQL["unregister"], {"tenant": tenant})

@@ -10,6 +10,7 @@ from conflict.decisions import Decision
 from conflict.facts import Fact
 from conflict.fold import Folded
 from conflict.state import SlotState
+from storage import changes
 from storage.database import Connection, Row, now
 from storage.named_queries import as_json, load
 
@@ -87,6 +88,7 @@ def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result])
             if folded.state.last is not None
         ],
     )
+    changes.note(connection, tenant, {(key.subject, key.audience) for key in results})
 
 
 def hide_from_other_audiences(connection: Connection, tenant: str, channels: Collection[str]) -> None:

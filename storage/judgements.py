@@ -112,6 +112,10 @@ def undecided_count(connection: Connection, tenants: Collection[str]) -> int:
     return count
 
 
+def same_count(connection: Connection, tenant: str) -> int:
+    return int(one(connection.execute(SQL["same_count"], {"tenant": tenant}))["count"])
+
+
 def decided_by(
     connection: Connection, tenant: str, subjects: Collection[str], deciders: Collection[str]
 ) -> dict[Pair, bool]:

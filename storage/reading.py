@@ -4,9 +4,11 @@ from collections.abc import Collection, Generator
 from dataclasses import dataclass
 from datetime import datetime
 
+from conflict.catalogue import key_name
 from conflict.decay import decayed
 from conflict.facts import Standing, status_at
-from storage import merges, queue
+from conflict.importance import importance
+from storage import merges, queue, tenants
 from storage.channels import PUBLIC
 from storage.database import Connection, Row, now, one
 from storage.named_queries import load
@@ -61,17 +63,31 @@ class Reader:
         self,
         *,
         subject: str | None = None,
+        subjects: Collection[str] | None = None,
+        key: str | None = None,
         ids: list[str] | None = None,
         as_of: datetime | None = None,
         known_at: datetime | None = None,
         history: bool = False,
+        upcoming: bool = False,
     ) -> Rows:
         """What holds at `as_of`, or every version. Status and weight are worked out now, so no job has to run."""
         at = as_of or known_at or now(self.connection)
-        for row in self._stream("facts", subject=subject, ids=ids, at=at, known_at=known_at, history=history):
+        catalogue = tenants.catalogue(self.connection, self.tenant)
+        about = [subject] if subject is not None else None if subjects is None else list(subjects)
+        asked = {"subjects": about, "key": key and catalogue.canonical(key_name(key)), "ids": ids}
+        for row in self._stream("facts", **asked, at=at, known_at=known_at, history=history, upcoming=upcoming):
             row["status"] = status_at(Standing(row.pop("standing")), row["valid_from"], row["valid_to"], at).value
             row["weight"] = round(decayed(row.pop("strength"), row["confirmed_at"], row["half_life_days"], at), 6)
+            row["importance"] = importance(catalogue.spec(row["key"]), len(row["sources"]))
             yield row
+
+    def facts_of(self, subjects: Collection[str]) -> dict[str, list[Row]]:
+        """What holds or will, for each."""
+        found: dict[str, list[Row]] = {subject: [] for subject in subjects}
+        for fact in self.facts(subjects=subjects, upcoming=True):
+            found[fact["subject"]].append(fact)
+        return found
 
     def conflicts(
         self, *, subject: str | None = None, only_open: bool = False, claims: list[str] | None = None

@@ -63,3 +63,13 @@ def set_daily_tokens(connection: Connection, tenant: str, tokens: int | None) ->
 
 def over_budget(connection: Connection, tenants: Collection[str]) -> list[str]:
     return [row["tenant"] for row in connection.execute(SQL["over_budget"], {"tenants": list(tenants)})]
+
+
+def timezone(connection: Connection, tenant: str) -> str:
+    row = connection.execute(SQL["timezone"], {"tenant": tenant}).fetchone()
+    return str(row["timezone"]) if row else "UTC"
+
+
+def set_timezone(connection: Connection, tenant: str, name: str) -> bool:
+    """False if Postgres knows no zone of that name."""
+    return connection.execute(SQL["set_timezone"], {"tenant": tenant, "timezone": name}).rowcount > 0

@@ -53,6 +53,8 @@ class Incoming(Protocol):
 class Added:
     new: int = 0
     edited: list[TurnKey] = field(default_factory=list)
+    returned: list[TurnKey] = field(default_factory=list)
+    """Expired turns that an edit has brought back."""
     clashes: list[TurnKey] = field(default_factory=list)
     """Turns that came again with other text but no later `edited_ts`. The stored text stays."""
 
@@ -60,11 +62,12 @@ class Added:
 def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live: bool) -> Added:
     """Once in a transaction."""
     connection.execute(SQL["create_stage"])
-    staged = 0
+    staged, has_edits = 0, False
     with connection.cursor().copy(SQL["copy_to_stage"]) as copy:
         copy.set_types(_STAGED_TYPES)
         for turn in turns:
             staged += 1
+            has_edits |= turn.edited_ts is not None
             copy.write_row(
                 (
                     turn.channel,
@@ -84,6 +87,8 @@ def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live:
             )
     scope = {"tenant": tenant, "live": live}
     added = Added(new=connection.execute(SQL["insert_staged"], scope).rowcount)
+    if added.new and has_edits:
+        added.returned = [(row["channel"], row["id"]) for row in connection.execute(SQL["returned"], scope)]
     if added.new < staged:
         connection.execute(SQL["analyze_stage"])
         edits = connection.execute(SQL["apply_edits"], scope)

@@ -20,6 +20,7 @@ from pipeline.processing import WindowProcessor
 from storage.database import Database
 from tests.memory import Memory
 from tests.server import Api
+from workers.policies import build_embedder
 from workers.settings import Settings
 
 settings.register_profile(
@@ -30,6 +31,7 @@ settings.load_profile("seeded")
 # Tests must never reach the servers or the model that the developer's shell points to.
 for name in [name for name in os.environ if name.startswith(("FACTFOLD_", "OPENAI_")) and name != "FACTFOLD_CACHE"]:
     del os.environ[name]
+os.environ["FACTFOLD_EMBEDDER"] = "none"
 
 
 class Servers:
@@ -90,9 +92,20 @@ def leases(database):
 
 
 @pytest.fixture
-def processor(database, leases, scripted):
-    with closing(Llm(Endpoint(scripted.url, "scripted", None, 30))) as llm:
-        yield WindowProcessor(database, leases, Extractor(llm, "hosted"), "provider")
+def llm(scripted):
+    with closing(Llm(Endpoint(scripted.url, "scripted", None, 30))) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    """The real default model."""
+    return build_embedder(Settings(embedder=Settings.model_fields["embedder"].default))
+
+
+@pytest.fixture
+def processor(database, leases, llm):
+    return WindowProcessor(database, leases, Extractor(llm, "hosted"), "provider")
 
 
 @pytest.fixture

@@ -1,16 +1,23 @@
 """One tenant's memory, written and read as the commands do it."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from pipeline.breaks import BreakPolicy
+from pipeline.consolidation.job import Consolidator
+from pipeline.context import build_context
 from pipeline.ingest import Stored, store_batch
+from pipeline.profiles import profile_of
 from pipeline.records import ClaimRecord, turn_or_deletion
 from pipeline.remember import Remembered, remember_batch
+from pipeline.search.indexing import catch_up
+from pipeline.search.reranker import Reranker
+from pipeline.search.searcher import Query, Searcher
 from pipeline.windowing import close_due_windows
-from storage import reading
+from storage import reading, summaries
 from storage.database import now
 from storage.reading import Reader
 from tests.claims import day
+from workers.settings import Settings
 
 POLICY = BreakPolicy()
 
@@ -18,6 +25,11 @@ POLICY = BreakPolicy()
 def turn(number, text="the build passed", *, minute=None, **more):
     ts = day("2025-01-01") + timedelta(minutes=number if minute is None else minute)
     return {"id": str(number), "channel": "general", "author": "ana", "ts": ts.isoformat(), "text": text} | more
+
+
+def lately(days_ago=0):
+    """A date for `claim`, so that the fact has not decayed."""
+    return (datetime.now(UTC) - timedelta(days=days_ago)).date().isoformat()
 
 
 def claim(when, value, key="lives_in", **more):
@@ -28,6 +40,8 @@ class Memory:
     def __init__(self, database, tenant="default"):
         self.database = database
         self.tenant = tenant
+        self.embedder = None
+        self.warnings = []
 
     def store(self, *records, live=False):
         total = Stored()
@@ -57,6 +71,35 @@ class Memory:
 
     def outcomes(self, **options):
         return [decision["outcome"] for decision in self.read("conflicts", **options)]
+
+    def searcher(self):
+        return Searcher(self.database, self.embedder, Reranker(Settings().cache), self.warnings.append)
+
+    def index(self):
+        return list(catch_up(self.database, self.embedder, self.tenant))
+
+    def search(self, text, **options):
+        self.index()
+        return self.searcher().search(Query(tenant=self.tenant, text=text, **options))
+
+    def found(self, text, **options):
+        return [row["text"] for row in self.search(text, **options)]
+
+    def context(self, text, budget=2000, **options):
+        self.index()
+        return build_context(self.searcher(), Query(tenant=self.tenant, text=text, **options), budget)
+
+    def profile(self, subject="ana", channel=None):
+        with self.database.connection() as connection:
+            return profile_of(Reader.speaking_in(connection, self.tenant, channel), subject).text
+
+    def summaries(self, kind="episode", channel=None):
+        with self.database.connection() as connection:
+            return summaries.of_kind(Reader.speaking_in(connection, self.tenant, channel), kind)
+
+    def consolidate(self, llm=None, entailment=None):
+        parts = {"llm": llm, "embedder": self.embedder, "entailment": entailment}
+        return Consolidator(database=self.database, policy=POLICY, lease=timedelta(minutes=1), **parts).run(self.tenant)
 
     def totals(self):
         with self.database.connection() as connection:

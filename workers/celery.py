@@ -11,11 +11,12 @@ from workers.settings import Settings
 
 SWEEP_SECONDS = 2
 EXPIRY_SECONDS = 3600
+NIGHTLY_CHECK_SECONDS = 300
 SOCKET_SECONDS = 10
 LIVE_CALLS = 2
 """Model calls, beyond the concurrency, that no backfill may take."""
-SPARE_THREADS = 4
-"""For cutting, judging and the hourly jobs, so that a wake-up always finds one free."""
+SPARE_THREADS = 6
+"""For cutting, judging, indexing and the slower jobs, so that a wake-up always finds one free."""
 CONTROL_QUEUE = "factfold.control"
 EXTRACT_QUEUE = "factfold.extract"
 
@@ -35,11 +36,16 @@ def make_app(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
         broker_transport_options={"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS},
         beat_schedule={
-            "sweep": {"task": "factfold.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 10 * SWEEP_SECONDS}},
-            "expire": {"task": "factfold.expire", "schedule": EXPIRY_SECONDS, "options": {"expires": EXPIRY_SECONDS}},
+            "sweep": _every(SWEEP_SECONDS, "factfold.sweep"),
+            "expire": _every(EXPIRY_SECONDS, "factfold.expire"),
+            "consolidate": _every(NIGHTLY_CHECK_SECONDS, "factfold.consolidate"),
         },
     )
     return app
+
+
+def _every(seconds: float, task: str) -> dict[str, Any]:
+    return {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 20)}}
 
 
 app = make_app(Settings())

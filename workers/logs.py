@@ -31,7 +31,7 @@ def configure_logging(level: str) -> None:
     )
     logging.basicConfig(handlers=[handler], level=level, force=True)
     # These log a line for every task or request; the SDK's debug lines hold the prompt.
-    for chatty in ("celery.app.trace", "celery.worker.strategy", "celery.beat", "openai", "httpx", "httpx2"):
+    for chatty in ("celery.app.trace", "celery.worker.strategy", "celery.beat", "openai", "httpx", "httpx2", "mcp"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
 
 

@@ -1,6 +1,6 @@
 """Which model server the settings name, and which key may go to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from workers.settings import Settings, SettingsError
@@ -35,3 +35,13 @@ def chosen_model(settings: Settings) -> ChosenModel:
     key = settings.llm_api_key or (settings.openai_api_key if base_url.rstrip("/") == openai_url.rstrip("/") else None)
     name = settings.llm_model or settings.openai_model or OPENAI_MODEL
     return ChosenModel(base_url, name, key.get_secret_value() if key else None)
+
+
+def chosen_embedding_server(settings: Settings, name: str) -> ChosenModel:
+    """Its own server if one is set, else that of the language model."""
+    if settings.embedder_base_url:
+        key = settings.embedder_api_key
+        return ChosenModel(settings.embedder_base_url, name, key.get_secret_value() if key else None)
+    if settings.uses_embedded_model:
+        raise SettingsError("an openai: embedder needs FACTFOLD_EMBEDDER_BASE_URL, or a hosted model's settings")
+    return replace(chosen_model(settings), name=name)

@@ -9,7 +9,7 @@ from pipeline.processing import WindowProcessor
 from storage.database import Database
 from workers.celery import LIVE_CALLS
 from workers.model_choice import chosen_model
-from workers.policies import build_extractor
+from workers.policies import build_consolidator, build_embedder, build_extractor
 from workers.settings import Settings
 
 MAX_CONNECTIONS = 10
@@ -26,6 +26,12 @@ class Runtime:
         self.entailment = Entailment(settings.cache)
         extractor = build_extractor(settings, self.entailment)
         self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider)
+        self.embedder = build_embedder(settings)
+        self.consolidator = build_consolidator(settings, self.database, self.embedder, self.entailment)
+        self.embed_after = 0.0
+        """By the monotonic clock: an embedder that has failed is left alone for a while."""
+        self.indexing = threading.Lock()
+        self.consolidating = threading.Lock()
         self.judging = threading.Lock()
         self.cutting = threading.Lock()
         self.live_slots = threading.BoundedSemaphore(LIVE_CALLS)

@@ -39,6 +39,10 @@ class Settings(BaseSettings):
     entailment: bool = True
     """Whether a local model checks each claim and judges look-alike values."""
 
+    embedder: str = Field(default="onnx:Xenova/all-MiniLM-L6-v2", pattern=r"^(none|(onnx|static|openai):.+)$")
+    embedder_base_url: str | None = None
+    embedder_api_key: SecretStr | None = None
+
     concurrency: int = Field(default=8, gt=0)
     """Model calls at once, for each worker process."""
     lease_seconds: float = Field(default=30, gt=0)

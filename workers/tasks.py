@@ -16,14 +16,16 @@ from pipeline.expiry import expire
 from pipeline.ingest import Stored, is_urgent, store_batch
 from pipeline.judging import judge_nominated
 from pipeline.leases import recover_expired
+from pipeline.local_models.files import ModelUnavailable
+from pipeline.search.indexing import embed_some, finish, index_some_turns
 from pipeline.sources.fields import is_id
 from pipeline.sources.live import live_turn, sift
 from pipeline.windowing import close_due_windows
-from storage import judgements, providers, queue, retention, statistics, windows
-from storage.database import Connection
+from storage import consolidations, indexing, judgements, providers, queue, retention, statistics, windows
+from storage.database import Connection, now
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
-from workers.policies import break_policy
+from workers.policies import break_policy, build_embedder
 from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings, SettingsError
 
@@ -31,7 +33,9 @@ WAITING_WAKE_UPS = 256
 # An extraction task takes further windows for this long, and then lets other tasks have its thread.
 TURN_SECONDS = 2
 PAIRS_PER_TENANT = 50
-JUDGING_EXPIRES_SECONDS = 20
+CHORE_EXPIRES_SECONDS = 20
+INDEXING_SECONDS = 10
+EMBEDDER_PAUSE_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -50,8 +54,12 @@ def sweep() -> None:
             0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, WAITING_WAKE_UPS)
         )
         unjudged = state.settings.entailment and judgements.tenants_with_nominations(connection)
+        # A backfill's extraction goes first: facts matter more than finding its raw turns.
+        unindexed = ready < WAITING_WAKE_UPS and _tenants_to_index(connection)
     if unjudged:
-        judge.apply_async(expires=JUDGING_EXPIRES_SECONDS)
+        judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
+    if unindexed:
+        index.apply_async(expires=CHORE_EXPIRES_SECONDS)
     if ready:
         with app.connection_for_write() as broker:
             channel: Any = broker.default_channel
@@ -113,6 +121,60 @@ def judge() -> None:
                 judge_nominated(state.database, state.entailment, tenant, PAIRS_PER_TENANT)
 
 
+@app.task(name="factfold.index")
+def index() -> None:
+    """Make some of what is new searchable. Tenants take turns."""
+    state = runtime()
+    with _if_free(state.indexing) as free:
+        waiting = _listed(_tenants_to_index) if free else []
+        deadline = time.monotonic() + INDEXING_SECONDS
+        while waiting and time.monotonic() < deadline:
+            waiting = [tenant for tenant in waiting if _index_some(tenant)]
+    if waiting:
+        index.apply_async(expires=CHORE_EXPIRES_SECONDS)
+
+
+def _tenants_to_index(connection: Connection) -> list[str]:
+    embedder = runtime().embedder
+    return indexing.tenants_with_work(connection, embedder.space if embedder else None)
+
+
+def _index_some(tenant: str) -> bool:
+    state = runtime()
+    more = index_some_turns(state.database, tenant, only_live=True)
+    if state.embedder is None or time.monotonic() < state.embed_after:
+        return more
+    try:
+        if embed_some(state.database, state.embedder, tenant):
+            return True
+        finish(state.database, tenant)
+    except ModelUnavailable as error:
+        log.warning("embedding paused", tenant=tenant, reason=str(error))
+        state.embed_after = time.monotonic() + EMBEDDER_PAUSE_SECONDS
+    return more
+
+
+@app.task(name="factfold.consolidate")
+def consolidate(tenant: str | None = None) -> None:
+    """One tenant now, or each whose night has come and has had no run."""
+    state = runtime()
+    if tenant is not None:
+        _consolidate(tenant)
+        return
+    with _if_free(state.consolidating) as free:
+        for due in _listed(lambda connection: consolidations.due_tenants(connection, now(connection))) if free else []:
+            _consolidate(due)
+
+
+def _consolidate(tenant: str) -> None:
+    try:
+        if report := runtime().consolidator.run(tenant):
+            log.info("consolidated", tenant=tenant, **vars(report))
+    except Exception:
+        # The other tenants still get their night.
+        log.exception("consolidation failed", tenant=tenant)
+
+
 @app.task(name="factfold.expire")
 def expire_old_text() -> None:
     """Drop the turns and traces that tenants keep no longer."""
@@ -150,6 +212,7 @@ def _refuse_incomplete_settings(**_: Any) -> None:
         raise SystemExit("A worker needs FACTFOLD_DATABASE_URL and FACTFOLD_REDIS_URL; `factfold up` starts its own.")
     try:
         chosen_model(settings)
+        build_embedder(settings)
     except SettingsError as error:
         raise SystemExit(str(error)) from None
 

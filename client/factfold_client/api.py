@@ -1,8 +1,9 @@
 """One HTTP request to the server, and what its answer means."""
 
 import ipaddress
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -13,12 +14,21 @@ import httpx2
 from factfold_client.errors import FactfoldError
 from factfold_client.records import Json
 
-Parameter = str | float | bool | datetime | None
+Parameter = str | float | bool | datetime | Sequence[str] | Sequence[int] | None
 
+DEFAULT_URL = "http://127.0.0.1:8642"
 _LONGEST_RETRY_AFTER = 3600
 
 # Loading the certificates can take 50 ms, and a bot may make a client for each guild from its event loop.
 _tls = cache(httpx2.create_ssl_context)
+
+
+def credentials(url: str | None, token: str | None) -> tuple[str, str]:
+    """What is not given comes from the environment."""
+    token = (os.environ.get("FACTFOLD_TOKEN", "") if token is None else token).strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise ValueError("Set FACTFOLD_TOKEN or pass a token. `factfold token create` makes one")
+    return url or os.environ.get("FACTFOLD_URL") or DEFAULT_URL, token
 
 
 class Api:

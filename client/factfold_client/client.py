@@ -15,18 +15,18 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
 from platformdirs import user_state_path
 
-from factfold_client.api import Api
+from factfold_client.api import Api, credentials
 from factfold_client.entries import Receipt, Route
 from factfold_client.errors import FactfoldError, Problem, Reporter, StillQueued
-from factfold_client.records import Claim, Fact, Json, Time, Turn, Visibility
+from factfold_client.records import Claim, Context, Fact, Json, Kind, Result, Time, Turn, Visibility
 from factfold_client.sender import Sender
 from factfold_client.spool import Spool
 from factfold_client.spool_folder import SpoolFolder
 
-DEFAULT_URL = "http://127.0.0.1:8642"
 # A batch may wait for a re-fold, which is no reason to send it again.
 _DELIVERY_TIMEOUT = 60
 _EXIT_TIMEOUT = 2
+_LONGEST_QUESTION = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,16 +57,11 @@ class Client:
         timeout: float = 10,
         on_problem: Callable[[Problem], object] | None = None,
     ) -> None:
-        if token is None:
-            token = os.environ.get("FACTFOLD_TOKEN", "")
-            # Only then: a client that is given another tenant's token must not inherit this one's records.
-            if previous_tokens is None:
-                previous_tokens = os.environ.get("FACTFOLD_PREVIOUS_TOKENS", "").replace(",", " ").split()
-        self._token = token.strip()
-        if not (self._token and self._token.isascii() and self._token.isprintable()):
-            raise ValueError("Set FACTFOLD_TOKEN or pass a token. `factfold token create` makes one")
+        # A client that is given another tenant's token must not inherit this one's records.
+        if token is None and previous_tokens is None:
+            previous_tokens = os.environ.get("FACTFOLD_PREVIOUS_TOKENS", "").replace(",", " ").split()
+        self._url, self._token = credentials(url, token)
         self._previous_tokens = previous_tokens or ()
-        self._url = url or os.environ.get("FACTFOLD_URL") or DEFAULT_URL
         root = spool or os.environ.get("FACTFOLD_SPOOL") or user_state_path("factfold-client")
         self._spool_root = None if spool is False else Path(root).expanduser().absolute()
         self._max_spool_bytes = max_spool_bytes
@@ -137,16 +132,58 @@ class Client:
         as_of: Time | None = None,
         known_at: Time | None = None,
         history: bool = False,
+        key: str | None = None,
     ) -> list[Fact]:
         """Public memory, and that of the `channel` that the reader speaks in."""
         answer = self._here.api.get(
-            "/v1/facts", subject=subject, channel=channel, as_of=as_of, known_at=known_at, history=history
+            "/v1/facts", subject=subject, channel=channel, as_of=as_of, known_at=known_at, history=history, key=key
         )
         return cast(list[Fact], answer["facts"])
 
     def conflicts(self, *, subject: str | None = None, channel: str | None = None, open: bool = False) -> list[Json]:
         answer = self._here.api.get("/v1/conflicts", subject=subject, channel=channel, open=open)
         return cast(list[Json], answer["conflicts"])
+
+    def search(
+        self,
+        text: str,
+        *,
+        subject: str | None = None,
+        channel: str | None = None,
+        limit: int = 10,
+        kinds: Sequence[Kind] | None = None,
+        history: bool = False,
+        known_at: Time | None = None,
+        rerank: bool = False,
+    ) -> list[Result]:
+        """The best first."""
+        where: Json = {"subject": subject, "channel": channel, "known_at": known_at, "kind": kinds and list(kinds)}
+        answer = self._here.api.get("/v1/search", text=text, limit=limit, history=history, rerank=rerank, **where)
+        return cast(list[Result], answer["results"])
+
+    def context(
+        self,
+        text: str,
+        budget: int,
+        *,
+        subject: str | None = None,
+        channel: str | None = None,
+        known_at: Time | None = None,
+    ) -> Context:
+        """A block for a prompt that answers `text`, within `budget` tokens."""
+        where: Json = {"subject": subject, "channel": channel, "known_at": known_at}
+        return cast(Context, self._here.api.get("/v1/context", text=text[:_LONGEST_QUESTION], budget=budget, **where))
+
+    def profile(self, subject: str, *, channel: str | None = None) -> str:
+        return str(self._here.api.get("/v1/profile", subject=subject, channel=channel)["text"])
+
+    def lessons(self, *, channel: str | None = None) -> list[Json]:
+        """The approved ones, each with its Markdown `skill`."""
+        return cast(list[Json], self._here.api.get("/v1/lessons", channel=channel)["lessons"])
+
+    def stale(self, *, subject: str | None = None, channel: str | None = None) -> list[Fact]:
+        """Facts that are worth asking about again."""
+        return cast(list[Fact], self._here.api.get("/v1/stale", subject=subject, channel=channel)["facts"])
 
     def export(self, person: str) -> Json:
         """What the server holds of a person."""
@@ -270,6 +307,11 @@ class AsyncMethods:
     opt_in = _in_thread(Client.opt_in)
     facts = _in_thread(Client.facts)
     conflicts = _in_thread(Client.conflicts)
+    search = _in_thread(Client.search)
+    context = _in_thread(Client.context)
+    profile = _in_thread(Client.profile)
+    lessons = _in_thread(Client.lessons)
+    stale = _in_thread(Client.stale)
     export = _in_thread(Client.export)
     flush = _in_thread(Client.flush)
     close = _in_thread(Client.close)

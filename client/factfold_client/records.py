@@ -61,3 +61,29 @@ class Fact(TypedDict):
     valid_to: str | None
     weight: float
     sources: list[Source]
+    confirmed_at: str
+    half_life_days: float
+    importance: float
+    dormant: bool
+
+
+Kind = Literal["fact", "episode", "lesson", "turn"]
+
+
+class Result(TypedDict, total=False):
+    kind: Required[Kind]
+    text: Required[str]
+    score: Required[float]
+    sources: Required[list[Source]]
+    ts: Required[str]
+    id: Required[str]
+    subject: str
+    key: str
+    value: str
+
+
+class Context(TypedDict):
+    text: str
+    tokens: int
+    sources: list[Source]
+    known_at: str

@@ -31,7 +31,7 @@ def _describe(error: Exception) -> tuple[str, int]:
 
     from conflict.catalogue import CatalogueError
     from factfold.embedded.errors import ServiceError
-    from pipeline.entailment.model import EntailmentUnavailable
+    from pipeline.local_models.files import ModelUnavailable
     from pipeline.sources.findings import SourceError
     from storage.migrate import SchemaTooNew
     from storage.reading import Ambiguous
@@ -43,7 +43,7 @@ def _describe(error: Exception) -> tuple[str, int]:
         case ValidationError() if error.title == "Settings":
             faults = (f"FACTFOLD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
             return "; ".join(faults), BAD_INPUT
-        case ServiceError() | EntailmentUnavailable() | SchemaTooNew() | OSError():
+        case ServiceError() | ModelUnavailable() | SchemaTooNew() | OSError():
             return str(error), FAILED
         case psycopg.Error():
             return f"Postgres: {error.diag.message_primary or str(error).strip()}", FAILED

@@ -44,6 +44,13 @@ def say(text: str = "", style: str = "") -> None:
     screen.print(inert(text), style=style, soft_wrap=True)
 
 
+def say_lines(text: str, *, if_empty: str) -> None:
+    for line in text.splitlines():
+        say(line)
+    if not text:
+        tell(if_empty)
+
+
 def tell(text: str, style: str = "") -> None:
     """A note for the person, apart from the result."""
     notes.print(inert(text), style=style, soft_wrap=True)

@@ -10,16 +10,19 @@ from factfold.embedded.api import api_url
 from factfold.embedded.crew import start_crew
 from pipeline.entailment.model import ensure_entailment_model
 from storage import providers, queue, reading, tenants
-from workers.model_choice import chosen_model
+from workers.model_choice import chosen_embedding_server, chosen_model
 from workers.settings import Settings
 
 PARKED_SHOWN = 10
 
 
 def destination(settings: Settings) -> str:
-    if settings.uses_embedded_model:
+    kind, _, name = settings.embedder.partition(":")
+    servers = [] if settings.uses_embedded_model else [chosen_model(settings)]
+    servers += [chosen_embedding_server(settings, name)] if kind == "openai" else []
+    if not servers:
         return "Chat text stays on this machine, with the embedded model."
-    return f"Chat text is sent to {chosen_model(settings).provider}."
+    return f"Chat text is sent to {' and '.join(server.provider for server in servers)}."
 
 
 def fetch_checker(settings: Settings) -> None:

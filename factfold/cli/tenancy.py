@@ -1,4 +1,4 @@
-"""`tenant`: a tenant's budget, instructions and retention."""
+"""`tenant`: a tenant's budget, instructions, time zone and retention."""
 
 from dataclasses import asdict, replace
 
@@ -24,6 +24,7 @@ def configure(
     instructions: str | None,
     keep_turns: str | None,
     keep_traces: str | None,
+    timezone: str | None,
 ) -> None:
     limit = None if daily_tokens is None else _limit(daily_tokens, "--daily-tokens", MAX_BUDGET_DIGITS)
     days = {
@@ -34,8 +35,11 @@ def configure(
     if instructions and len(instructions) > MAX_INSTRUCTION_CHARACTERS:
         raise BadInput(f"--instructions takes at most {MAX_INSTRUCTION_CHARACTERS:,} characters")
     with open_database(Settings()) as database, database.transaction() as connection:
-        if daily_tokens is not None or instructions is not None or days:
+        if daily_tokens is not None or instructions is not None or days or timezone:
             tenants.register(connection, tenant)
+        if timezone and not tenants.set_timezone(connection, tenant, timezone):
+            raise BadInput(f"{timezone} is not a time zone; give an IANA name, such as Europe/Lisbon")
+        timezone = tenants.timezone(connection, tenant)
         if daily_tokens is not None:
             tenants.set_daily_tokens(connection, tenant, limit)
         if instructions is not None:
@@ -45,10 +49,11 @@ def configure(
             retention.store(connection, tenant, kept)
         budget, stored = tenants.budget(connection, tenant), tenants.instructions(connection, tenant)
     if as_json:
-        write_json([{"tenant": tenant, **asdict(budget), "instructions": stored, **asdict(kept)}])
+        write_json([{"tenant": tenant, **asdict(budget), "instructions": stored, **asdict(kept), "timezone": timezone}])
         return
     say(budget_sentence(tenant, budget), "yellow" if budget.is_spent else "")
     say(f"Instructions: {stored}" if stored else "No instructions of its own.")
+    say(f"Its memory is consolidated at 03:00 in {timezone}.")
     say(f"Raw turns are kept {_period(kept.keep_turns_days)}, and traces {_period(kept.keep_traces_days)}.")
 
 

@@ -1,14 +1,14 @@
 """Have workers process a backlog, and show how far they are."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import timedelta
 
 import psycopg
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from factfold.cli.output import counted, notes, tell
+from factfold.cli.output import counted, tell
+from factfold.cli.progress import progress
 from factfold.cli.services import destination, fetch_checker
 from factfold.cli.tenancy import budget_sentence
 from factfold.embedded.crew import Crew, temporary_crew
@@ -24,7 +24,6 @@ from workers.policies import break_policy
 from workers.settings import Settings
 
 POLL_SECONDS = 0.2
-LOGGED_EVERY_SECONDS = 10
 PATIENCE = timedelta(minutes=2)
 """How long to wait for a provider that is down, when no timeout is given."""
 
@@ -91,13 +90,13 @@ def _watch(
 ) -> None:
     deadline = None if timeout is None else time.monotonic() + timeout
     told: set[tuple[str, str]] = set()
-    with _progress(total) as show:
+    with progress() as show:
         while deadline is None or time.monotonic() < deadline:
             crew.check()
             # A database that is restarting is waited out; one that stays away ends in the pool's timeout.
             with suppress(psycopg.errors.AdminShutdown), database.connection() as connection:
                 pending = queue.backlog(connection, tenants).pending
-                show(total - min(pending, total))
+                show("Reading turns", total - min(pending, total), total)
                 if not _can_advance(settings, connection, tenants, pending):
                     return
                 outages, moment = providers.outages(connection), now(connection)
@@ -113,23 +112,3 @@ def _tell_once(outage: Outage, told: set[tuple[str, str]]) -> None:
     if (outage.provider, outage.reason) not in told:
         told.add((outage.provider, outage.reason))
         tell(f"Paused: {outage.provider}: {outage.reason}. Nothing is lost.", "yellow")
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal; elsewhere a line now and then."""
-    if notes.is_terminal:
-        columns = TextColumn("Extracting"), BarColumn(), MofNCompleteColumn(), TextColumn("turns"), TimeElapsedColumn()
-        with Progress(*columns, console=notes, refresh_per_second=2) as bar:
-            task = bar.add_task("", total=total)
-            yield lambda done: bar.update(task, completed=done)
-        return
-    next_line = 0.0
-
-    def log(done: int) -> None:
-        nonlocal next_line
-        if time.monotonic() >= next_line:
-            next_line = time.monotonic() + LOGGED_EVERY_SECONDS
-            tell(f"Extracting: {done:,} of {total:,} turns")
-
-    yield log

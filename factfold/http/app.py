@@ -5,11 +5,14 @@ from urllib.parse import parse_qsl, urlencode
 
 import uvicorn
 from fastapi import FastAPI
+from mcp.server.transport_security import TransportSecuritySettings
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from factfold.http import members, reading, writing
+from factfold.http import members, reading, retrieval, writing
 from factfold.http.batches import BadEnvelope, refuse_envelope
+from factfold.http.mcp_server import WithToken, build_server
 from factfold.http.replies import PROBLEMS, describe_failures
 from factfold.http.services import Services
 from pipeline.sources.limits import MAX_BODY_BYTES
@@ -18,14 +21,24 @@ SHUTDOWN_SECONDS = 20
 
 
 def build_app(services: Services) -> FastAPI:
-    app = FastAPI(title="Factfold", version=version("factfold"), summary="Chat turns in; versioned facts out.")
+    tools = build_server(services)
+    # Any Host is served: a page that rebinds its name to this machine still has no token.
+    any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    mcp = tools.streamable_http_app(stateless_http=True, json_response=True, transport_security=any_host)
+    app = FastAPI(
+        title="Factfold",
+        version=version("factfold"),
+        summary="Chat turns in; versioned facts out.",
+        lifespan=lambda _: tools.session_manager.run(),
+    )
     app.state.services = services
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(_EitherSpelling)
     app.add_exception_handler(BadEnvelope, refuse_envelope)
     describe_failures(app)
-    for module in (writing, reading, members):
+    for module in (writing, reading, retrieval, members):
         app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
+    app.router.routes.append(Route("/mcp", WithToken(mcp, services)))
 
     @app.get("/healthz", tags=["operate"])
     async def is_alive() -> dict[str, str]:

@@ -4,10 +4,12 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
+from pipeline.search.searcher import MAX_QUESTION_CHARACTERS
 from pipeline.sources.fields import OptionalId
 from pipeline.sources.times import asked_time
+from pipeline.text import clean
 
 Subject = Annotated[OptionalId, Query(description="Only this subject, by id or unique name.")]
 Channel = Annotated[
@@ -17,3 +19,4 @@ Channel = Annotated[
 Moment = Annotated[datetime | None, BeforeValidator(lambda text: asked_time(text) if text else None), Query()]
 # `?history` alone is as good as `?history=true`.
 Flag = Annotated[bool, BeforeValidator(lambda given: given == "" or given), Query()]
+Question = Annotated[str, Query(min_length=1, max_length=MAX_QUESTION_CHARACTERS), AfterValidator(clean)]

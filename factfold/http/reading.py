@@ -1,8 +1,9 @@
 """Routes that read facts and their stories."""
 
 from datetime import datetime
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict
 
 from conflict.facts import Status
@@ -10,7 +11,7 @@ from factfold.http.access import MayRead, reader_for
 from factfold.http.parameters import Channel, Flag, Moment, Subject
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
-from pipeline.sources.fields import Id
+from pipeline.sources.fields import Id, OptionalId
 from storage import stories
 
 router = APIRouter(tags=["read"])
@@ -48,10 +49,13 @@ def list_facts(
     as_of: Moment = None,
     known_at: Moment = None,
     history: Flag = False,
+    key: Annotated[OptionalId, Query()] = None,
 ) -> Response:
     """What holds now or at `as_of`, as it was known at `known_at`. `history` gives every version."""
     with reader_for(services, grant, channel) as reader:
-        found = reader.facts(subject=reader.subject_called(subject), as_of=as_of, known_at=known_at, history=history)
+        found = reader.facts(
+            subject=reader.subject_called(subject), key=key, as_of=as_of, known_at=known_at, history=history
+        )
         return reply({"facts": list(found)})
 
 

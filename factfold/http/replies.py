@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from pipeline.local_models.files import ModelUnavailable
 from pipeline.text import clean
 from storage.reading import Ambiguous
 
@@ -50,6 +51,11 @@ def describe_failures(app: FastAPI) -> None:
     @app.exception_handler(Ambiguous)
     async def ambiguous(_: Request, error: Ambiguous) -> Response:
         return reply({"detail": str(error)}, 422)
+
+    @app.exception_handler(ModelUnavailable)
+    async def no_model(_: Request, error: ModelUnavailable) -> Response:
+        log.warning("a local model is unavailable", reason=str(error))
+        return reply({"detail": "the reranker could not be loaded; the server's log says why"}, 503)
 
     @app.exception_handler(psycopg.OperationalError)
     async def away(_: Request, error: psycopg.OperationalError) -> Response:

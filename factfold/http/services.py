@@ -12,8 +12,10 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
+from pipeline.search.searcher import Searcher
 from storage.database import Database
 from workers.celery import make_app
+from workers.policies import build_searcher
 from workers.settings import Settings
 
 log = structlog.get_logger()
@@ -35,6 +37,10 @@ class Services:
     @cached_property
     def celery(self) -> Celery:
         return make_app(self.settings)
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return build_searcher(self.settings, self.database, lambda reason: log.warning("no vectors", reason=reason))
 
     def hurry(self, tenant: str) -> None:
         try:

@@ -1,28 +1,18 @@
 """The entailment model: downloaded and converted once, loaded on first use."""
 
-import os
-import shutil
-import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
+from pipeline.local_models.files import ENCODER_FILES, GRAPH_FILE, TOKENIZER_FILE, ModelUnavailable, ensure_converted
 
 if TYPE_CHECKING:
     from pipeline.entailment.network import Network
 
 REPOSITORY = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MODEL_NAME = REPOSITORY.rpartition("/")[2].lower()
-GRAPH_FILE = "model.onnx"
-TOKENIZER_FILE = "tokenizer.json"
-SOURCE_FILES = ("config.json", TOKENIZER_FILE, "model.safetensors")
-
-
-class EntailmentUnavailable(Exception):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +33,7 @@ class Entailment:
         self._lock = threading.Lock()
 
     def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
-        """One inference for each premise and hypothesis. Raises EntailmentUnavailable."""
+        """One inference for each premise and hypothesis. Raises ModelUnavailable."""
         return [self._infer(premise, hypothesis) for premise, hypothesis in pairs]
 
     def _infer(self, premise: str, hypothesis: str) -> Inference:
@@ -56,49 +46,13 @@ class Entailment:
 
 def ensure_entailment_model(cache: Path) -> Path:
     """Return the folder that holds the converted model, making it on first use."""
-    folder = cache / "models" / f"{MODEL_NAME}-int8"
-    if folder.exists():
-        return folder
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                _convert_atomically(_download(), folder)
-    except OSError as error:
-        raise EntailmentUnavailable(f"Could not write {REPOSITORY} to {folder}: {error}") from error
-    return folder
+    return ensure_converted(cache / "models" / f"{MODEL_NAME}-int8", REPOSITORY, ENCODER_FILES, _convert)
 
 
-def _download() -> Path:
-    from huggingface_hub import snapshot_download
+def _convert(source: Path, folder: Path) -> None:
+    from pipeline.entailment.graph import DebertaClassifier
 
-    print(f"Downloading {REPOSITORY} (first use only)", file=sys.stderr)
-    try:
-        return Path(snapshot_download(REPOSITORY, allow_patterns=list(SOURCE_FILES)))
-    except Exception as error:  # The hub's HTTP client and its storage client share no base error.
-        raise EntailmentUnavailable(f"Could not download {REPOSITORY}: {error}") from error
-
-
-def _convert_atomically(source: Path, folder: Path) -> None:
-    from safetensors import SafetensorError
-
-    from pipeline.entailment.graph import write_graph
-
-    print(f"Converting it into {folder}", file=sys.stderr)
-    partial = folder.with_suffix(".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir()
-    try:
-        write_graph(source, partial / GRAPH_FILE)
-        shutil.copyfile(source / TOKENIZER_FILE, partial / TOKENIZER_FILE)
-        for file in partial.iterdir():
-            with file.open("rb") as written:
-                os.fsync(written.fileno())
-        partial.replace(folder)
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise EntailmentUnavailable(f"Could not convert the download in {source}: {error!r}") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    DebertaClassifier.convert(source, folder)
 
 
 def _load(folder: Path) -> "Network":
@@ -107,4 +61,4 @@ def _load(folder: Path) -> "Network":
     try:
         return Network(folder / GRAPH_FILE, folder / TOKENIZER_FILE)
     except Exception as error:  # The runtime's errors share no base class.
-        raise EntailmentUnavailable(f"Could not load {folder}; delete it to have it made again: {error}") from error
+        raise ModelUnavailable(f"Could not load {folder}; delete it to have it made again: {error}") from error

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+
+from pipeline.local_models.sessions import open_session
 
 PREMISE_TOKENS = 256
 HYPOTHESIS_TOKENS = 128
@@ -20,11 +21,7 @@ MAX_POSITIONS = 512
 
 class Network:
     def __init__(self, graph: Path, tokenizer: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        # A spinning thread would take a core from the language model.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(graph)
         self._tokenizer = Tokenizer.from_file(tokenizer).compile()
         # The vocabulary itself lists these, so the tokenizer finds them in text even when told not to.
         markers = {PADDING: "[ PAD ]", START: "[ CLS ]", SEPARATOR: "[ SEP ]"}

@@ -1,15 +1,16 @@
 """Whether two spellings say the same, judged from the two alone. In doubt they differ.
 
 The model takes look-alikes for each other (Australia for Austria), so it is only asked about a likeness that code has
-recognised, and only where that kind of likeness can mean the same thing.
+recognised, or phrases that share a word, and only where that can mean the same thing.
 """
 
 from dataclasses import dataclass
 
-from conflict.values import Likeness, can_be_same, likeness, words
+from conflict.values import Likeness, can_be_same, likeness, stems, words
 from pipeline.entailment.model import MODEL_NAME, Entailment
 
 ENTAILED = 0.9
+ENTAILED_IF_REWORDED = 0.97
 # The model doubts the last letters of a long word that it does not know, where little else can be meant.
 ENTAILED_IF_NEARLY_WHOLE = 0.5
 NEARLY_WHOLE_LETTERS = 8
@@ -90,6 +91,8 @@ def _without_last(endings: frozenset[str], text: str) -> tuple[str, ...]:
 
 def _ask(entailment: Entailment, question: _Question, one: str, other: str) -> Verdict:
     kind = likeness(one, other)
+    if kind is None and Likeness.PLURAL in question.likenesses and set(stems(one)) & set(stems(other)):
+        return _both_ways(entailment, question, one.replace("_", " "), other.replace("_", " "), ENTAILED_IF_REWORDED)
     if kind not in question.likenesses:
         return Verdict(False, "rule:different-words")
     if kind is Likeness.SAME_WORDS:
@@ -100,6 +103,10 @@ def _ask(entailment: Entailment, question: _Question, one: str, other: str) -> V
         short, long = short.title(), long.title()
     if kind is Likeness.INITIALS:
         short = short.upper()
+    return _both_ways(entailment, question, short, long, needed)
+
+
+def _both_ways(entailment: Entailment, question: _Question, short: str, long: str, needed: float) -> Verdict:
     first, second = question.sentence.format(short), question.sentence.format(long)
     # The shorter seldom entails the longer, so asking that first usually saves the second run.
     both_ways = [(first, second), (second, first)]

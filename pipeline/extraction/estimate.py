@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from conflict.catalogue import Catalogue
-from pipeline.breaks import BYTES_PER_TOKEN
 from pipeline.extraction.extractor import ProfileName, profile_named
 from pipeline.extraction.gate import is_chatter
 from pipeline.extraction.window import WindowText, is_evidence
+from pipeline.tokens import BYTES_PER_TOKEN
 
 TEMPLATE_TOKENS_PER_MESSAGE = 4
 

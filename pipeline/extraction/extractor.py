@@ -6,7 +6,6 @@ from typing import Literal
 
 from conflict.catalogue import Catalogue
 from conflict.claims import content_id
-from pipeline.entailment.model import EntailmentUnavailable
 from pipeline.extraction.agreement import check_agreement
 from pipeline.extraction.checks import check_proposals
 from pipeline.extraction.gate import is_chatter
@@ -16,6 +15,7 @@ from pipeline.extraction.small import SmallProfile
 from pipeline.extraction.statements import Judge
 from pipeline.extraction.window import Extraction, WindowText, is_evidence
 from pipeline.llm import BadReply, Llm, ProviderDown
+from pipeline.local_models.files import ModelUnavailable
 from storage.catalogue import with_additions
 from storage.rows import Rejection, Turn
 
@@ -43,7 +43,7 @@ class Extractor:
         if self._judge:
             try:
                 extraction = check_agreement(extraction, window, self._judge)
-            except EntailmentUnavailable as error:
+            except ModelUnavailable as error:
                 raise ProviderDown(str(error), needs_person=True) from error
         cited = {proposal.turn for proposal in proposals}
         gated = [

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from conflict.catalogue import Catalogue
 from pipeline.extraction.gate import is_chatter
 from pipeline.extraction.pieces import ending
-from pipeline.extraction.prompting import Call, Record, as_literal, ask, read_prompt
+from pipeline.extraction.prompting import Call, Record, as_literal, ask, parse_json, read_prompt
 from pipeline.extraction.proposal import Proposal
 from pipeline.extraction.referents import earlier_turn_meant
 from pipeline.extraction.window import WindowText, is_evidence
-from pipeline.llm import BadReply, Llm, Reply
+from pipeline.llm import Llm, Reply
 from storage.rows import Turn
 
 MAX_REPLY_TOKENS = 4096
@@ -80,12 +80,4 @@ def _render(window: WindowText, recalled: Sequence[Turn]) -> str:
 
 
 def _parse(reply: Reply) -> list[Proposal]:
-    # `from None`, because both parsers' errors carry the text.
-    try:
-        document = json.loads(reply.answer, strict=False)
-    except (ValueError, RecursionError):
-        raise BadReply("the reply is not JSON") from None
-    try:
-        return _Answer.model_validate(document).claims
-    except ValueError:
-        raise BadReply("the reply does not follow the schema") from None
+    return parse_json(reply, _Answer).claims

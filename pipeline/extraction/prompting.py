@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Protocol, TypeVar
 
+from pydantic import BaseModel
+
 from conflict.catalogue import Catalogue
 from pipeline.extraction.proposal import Proposal
 from pipeline.extraction.window import WindowText
@@ -16,6 +18,7 @@ from pipeline.text import clean
 from storage.rows import Trace, Turn
 
 Parsed = TypeVar("Parsed")
+Answer = TypeVar("Answer", bound=BaseModel)
 Record = Callable[[Trace], None]
 
 # The start of a control token (<|im_end|>, </s>, [INST]), and the line breaks that JSON leaves as they are.
@@ -52,6 +55,18 @@ def read_prompt(name: str) -> str:
 def as_literal(text: str) -> str:
     """A JSON string on one line, in which no chat template can find a control token."""
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(clean(text), ensure_ascii=False))
+
+
+def parse_json(reply: Reply, shape: type[Answer]) -> Answer:
+    # `from None`, because both parsers' errors carry the text.
+    try:
+        document = json.loads(reply.answer, strict=False)
+    except (ValueError, RecursionError):
+        raise BadReply("the reply is not JSON") from None
+    try:
+        return shape.model_validate(document)
+    except ValueError:
+        raise BadReply("the reply does not follow the schema") from None
 
 
 def ask(llm: Llm, call: Call, parse: Callable[[Reply], Parsed], record: Record) -> Parsed:

@@ -28,6 +28,10 @@ with unnamed as (delete from people where tenant = %(tenant)s and id = any(%(peo
 unmerged as (delete from merged_ids where tenant = %(tenant)s and person = any(%(people)s)),
 unjudged as (delete from verdicts where tenant = %(tenant)s and subject = any(%(people)s)),
 unruled as (delete from rulings where tenant = %(tenant)s and subject = any(%(people)s)),
+unsummarized as (
+    delete from summaries where tenant = %(tenant)s
+        and id in (select summary_id from summary_sources where tenant = %(tenant)s and author = any(%(people)s))
+),
 unstaged as (delete from staged_extractions where tenant = %(tenant)s)
 update turns set mentions = nullif(mentions - %(people)s::text[], '{}')
 where tenant = %(tenant)s and mentions ?| %(people)s::text[];
@@ -35,6 +39,7 @@ where tenant = %(tenant)s and mentions ?| %(people)s::text[];
 -- name: remove_channel
 -- The row stays: without it a private channel would be taken for a public one.
 with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s in (audience, channel)),
+unsummarized as (delete from summaries where (tenant, channel) = (%(tenant)s, %(channel)s)),
 known_elsewhere as (
     select author as id from turns where tenant = %(tenant)s
     union select jsonb_object_keys(mentions) from turns where tenant = %(tenant)s and mentions is not null

@@ -25,6 +25,9 @@ order by id;
 -- name: undecided_count
 select count(*) from verdicts where tenant = any(%(tenants)s) and same is null;
 
+-- name: same_count
+select count(*) from verdicts where tenant = %(tenant)s and same;
+
 -- name: decided_by
 select subject, slot, one, other, same from verdicts
 where tenant = %(tenant)s and subject = any(%(subjects)s) and decided_by = any(%(deciders)s);

@@ -48,12 +48,17 @@ select
             order by source.channel, source.turn
         ) as sources
     ) as sources,
-    people.name as subject_name, fact.slot, fact.confirmed_at, fact.half_life_days
+    people.name as subject_name, fact.slot, fact.confirmed_at, fact.half_life_days,
+    is_dormant(
+        fact.strength, fact.confirmed_at, fact.half_life_days, fact.recorded_from, (select slept_at(%(tenant)s, %(known_at)s))
+    ) as dormant
 from known as fact
 left join people on (people.tenant, people.id) = (fact.tenant, fact.subject)
-where (%(subject)s::text is null or fact.subject = %(subject)s)
+where (%(subjects)s::text[] is null or fact.subject = any(%(subjects)s))
+    and (%(key)s::text is null or fact.key = %(key)s)
     and (%(ids)s::text[] is null or fact.id = any(%(ids)s))
-    and (%(history)s or (fact.standing = 'timeline' and tstzrange(fact.valid_from, fact.valid_to) @> %(at)s::timestamptz))
+    and (%(history)s or fact.standing = 'timeline' and tstzrange(fact.valid_from, fact.valid_to)
+        && tstzrange(%(at)s, case when not %(upcoming)s then %(at)s::timestamptz end, '[]'))
     and (fact.audience = %(audience)s or (fact.audience = '' and not exists (
         select from known as overlay
         where (overlay.subject, overlay.slot, overlay.audience) = (fact.subject, fact.slot, %(audience)s)

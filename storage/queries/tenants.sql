@@ -30,3 +30,10 @@ select tenant from tenants_over_budget where tenant = any(%(tenants)s) order by 
 update tenants set catalogue = original.catalogue, instructions = original.instructions
 from tenants as original
 where tenants.id = %(tenant)s and original.id = %(like)s;
+
+-- name: timezone
+select timezone from tenants where id = %(tenant)s;
+
+-- name: set_timezone
+update tenants set timezone = %(timezone)s
+where id = %(tenant)s and exists (select from pg_timezone_names where name = %(timezone)s);

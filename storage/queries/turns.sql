@@ -27,6 +27,11 @@ where not exists (
 order by channel, id, edited_ts desc nulls last, ctid
 on conflict do nothing;
 
+-- name: returned
+select channel, id from staged_turns as staged join turns using (channel, id, edited_ts)
+where tenant = %(tenant)s and received_at = now()
+    and exists (select from tombstones where (tenant, kind, digest) = (%(tenant)s, 'expired', turn_digest(channel, id)));
+
 -- name: apply_edits
 with edits as (
     select distinct on (staged.channel, staged.id)

@@ -37,7 +37,8 @@ where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, late.channel, late.
 
 -- name: reopen
 update windows
-set state = 'ready', due_at = now(), attempts = 0, stalls = 0, lease_token = null, lease_until = null, error = null
+set state = 'ready', due_at = now(), attempts = 0, stalls = 0, lease_token = null, lease_until = null, error = null,
+    summarized = false, indexed = false
 where tenant = %(tenant)s and id = any(%(windows)s);
 
 -- name: remeasure
@@ -55,8 +56,11 @@ where windows.tenant = %(tenant)s and windows.id = measured.id and measured.turn
 
 -- name: split
 with later_half as (
-    insert into windows (tenant, channel, thread, first_ts, last_ts, turns, closed_by, live, attempts, error)
-    select tenant, channel, thread, first_ts, last_ts, turns / 2, closed_by, live, attempts, error
+    insert into windows (
+        tenant, channel, thread, first_ts, last_ts, turns, closed_by, live, attempts, error, episode_id, summarized, indexed
+    )
+    select tenant, channel, thread, first_ts, last_ts, turns / 2, closed_by, live, attempts, error, episode_id,
+           summarized, indexed
     from windows where tenant = %(tenant)s and id = %(window)s
     returning id, turns
 ), moved as (

@@ -6,7 +6,7 @@ from pipeline.entailment.model import (
     GRAPH_FILE,
     TOKENIZER_FILE,
     Entailment,
-    EntailmentUnavailable,
+    ModelUnavailable,
     ensure_entailment_model,
 )
 from pipeline.entailment.network import PADDING, SEPARATOR, START, Network
@@ -55,7 +55,7 @@ def test_a_failed_download_names_its_cause(tmp_path, monkeypatch):
         raise ConnectionError("no route")
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
-    with pytest.raises(EntailmentUnavailable, match="no route"):
+    with pytest.raises(ModelUnavailable, match="no route"):
         ensure_entailment_model(tmp_path)
 
 
@@ -63,7 +63,7 @@ def test_a_failed_conversion_leaves_no_model_behind(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text("{}")
     (tmp_path / "model.safetensors").write_text("cut short")
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: tmp_path)
-    with pytest.raises(EntailmentUnavailable, match="Could not convert"):
+    with pytest.raises(ModelUnavailable, match="Could not convert"):
         ensure_entailment_model(tmp_path / "cache")
     assert [path for path in (tmp_path / "cache" / "models").iterdir() if path.is_dir()] == []
 

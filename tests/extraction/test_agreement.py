@@ -1,9 +1,10 @@
 import pytest
 
 from evals.scripted_model import claims, completion, proposal
-from pipeline.entailment.model import Entailment, EntailmentUnavailable
+from pipeline.entailment.model import Entailment
 from pipeline.extraction.extractor import Extractor
 from pipeline.llm import ProviderDown
+from pipeline.local_models.files import ModelUnavailable
 from tests.extraction.chat import CATALOGUE, turn, window
 from workers.settings import Settings
 
@@ -44,7 +45,7 @@ def test_a_language_that_the_checker_does_not_know_is_unchecked_and_untranslated
 
 def test_a_missing_checker_pauses_the_work_and_waves_nothing_through(extract):
     def missing(_):
-        raise EntailmentUnavailable("no download")
+        raise ModelUnavailable("no download")
 
     with pytest.raises(ProviderDown, match="no download"):
         extract("I moved to Ghent in May", "lives_in", "Ghent", using=missing)

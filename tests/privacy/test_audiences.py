@@ -10,6 +10,8 @@ from tests.claim_strategies import as_record, slots
 from tests.claims import TODAY
 from tests.memory import Memory
 
+WORDS = ("ana", "lives likes")
+
 
 def every_answer(memory, channel, known_at):
     with memory.database.connection() as connection:
@@ -19,6 +21,9 @@ def every_answer(memory, channel, known_at):
         return {
             "facts": facts,
             "recorded": [list(reader.facts(history=True, as_of=TODAY, known_at=moment)) for moment in known_at],
+            "found": [memory.found(word, channel=channel, history=True, known_at=known_at[0]) for word in WORDS],
+            "found now": [sorted(memory.found(word, channel=channel, history=True, limit=100)) for word in WORDS],
+            "profile": memory.profile(channel=channel),
             "log": list(reader.conflicts()),
             "stories": [(story["claims"], story["decisions"]) for story in told],
         }

@@ -27,6 +27,7 @@ def fill(memory, drain):
             memory.store(record)
         memory.remember(*TOLD)
         drain()
+        memory.consolidate()
 
     run()
     assert words_stored(memory) == list(HERS)

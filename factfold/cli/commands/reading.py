@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from factfold.cli.options import Channel, Json, Moment, Person, Subject, Tenant, moment_option
+from factfold.cli.options import Channel, Json, Moment, Subject, Tenant, moment_option, optional_name
 
 app = typer.Typer()
 
@@ -70,8 +70,15 @@ def why(
 
 
 @app.command()
-def export(person: Person, tenant: Tenant = "default", json: Json = False) -> None:
-    """Write all that a member may be shown of themselves, as JSON."""
-    from factfold.cli import privacy
+def export(
+    person: Annotated[str | None, optional_name("ID", "Only what this member may be shown of themselves.")] = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Write the tenant's whole memory as JSON Lines, which `load` reads."""
+    from factfold.cli import moving, privacy
 
-    privacy.export_person(tenant, person)
+    if person:
+        privacy.export_person(tenant, person)
+    else:
+        moving.export(tenant)

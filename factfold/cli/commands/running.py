@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from factfold.cli.options import Json, Tenant
+from factfold.cli.options import Json, Tenant, optional_name
 
 app = typer.Typer()
 
@@ -59,10 +59,11 @@ def tenant_(
     keep_traces: Annotated[
         str | None, typer.Option(metavar="DAYS|none", help="Drop prompts and replies after this long.")
     ] = None,
+    timezone: Annotated[str | None, optional_name("ZONE", "Where its night is, such as Europe/Lisbon.")] = None,
     tenant: Tenant = "default",
     json: Json = False,
 ) -> None:
-    """Show or set the tenant's daily token budget, its own instructions, and how long text is kept."""
+    """Show or set the tenant's token budget, instructions, time zone, and how long text is kept."""
     from factfold.cli import tenancy
 
     tenancy.configure(
@@ -72,6 +73,7 @@ def tenant_(
         instructions=instructions,
         keep_turns=keep_turns,
         keep_traces=keep_traces,
+        timezone=timezone,
     )
 
 

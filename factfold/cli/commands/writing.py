@@ -23,12 +23,27 @@ def import_(
     json: Json = False,
 ) -> None:
     """Store a file's turns and wait until they are processed."""
-    from factfold.cli import writing
+    from factfold.cli import moving, writing
+    from pipeline.transfer import is_export
 
-    if dry_run:
+    if is_export(path) and not dry_run:
+        moving.load(path, tenant, json)
+    elif dry_run:
         writing.count_import(path, private or [], tenant, json)
     else:
         writing.import_turns(path, private or [], tenant, json, wait=not no_wait, timeout=timeout)
+
+
+@app.command()
+def load(
+    file: Annotated[Path, typer.Argument(help="The output of `export` (- for standard input).")],
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Load an exported memory into an empty tenant, with no model call."""
+    from factfold.cli import moving
+
+    moving.load(file, tenant, json)
 
 
 @app.command()

@@ -1,0 +1,133 @@
+"""Search on LoCoMo with extraction off: against BM25 and vectors alone, and over episodes against raw turns."""
+
+import argparse
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from evals.locomo import Conversation, conversations, part_of
+from evals.stand import Stand, stand
+from pipeline.entailment.model import Entailment
+from pipeline.search.embedders import Embedder
+from pipeline.search.indexing import catch_up
+from pipeline.search.searcher import MAX_RESULTS, Query, Searcher
+from pipeline.tokens import count_tokens
+from storage.passages import Kind
+from workers.policies import build_consolidator, build_searcher
+
+TUNED_ON = 3
+FIRST = 10
+K1, B = 1.2, 0.75
+
+Ranker = Callable[[str], Iterable[str]]
+
+
+def bm25(home: Stand, chat: Conversation) -> Ranker:
+    """Okapi, on the same stems and stop words as Factfold's search, with the speaker's name."""
+
+    def stems(text: str) -> Counter[str]:
+        return Counter(
+            dict(home.sql("select lexeme, cardinality(positions) from unnest(to_tsvector('english', %s))", text))
+        )
+
+    documents = {turn["id"]: stems(f"{turn['author_name']}: {turn['text']}") for turn in chat.turns}
+    holding = Counter(stem for counts in documents.values() for stem in counts)
+    usual = fmean(counts.total() for counts in documents.values())
+
+    def rank(question: str) -> list[str]:
+        rarity = {s: math.log(1 + (len(documents) - holding[s] + 0.5) / (holding[s] + 0.5)) for s in stems(question)}
+
+        def score(id_: str) -> float:
+            counts, damping = documents[id_], K1 * (1 - B + B * documents[id_].total() / usual)
+            return sum(worth * counts[stem] / (counts[stem] + damping) for stem, worth in rarity.items())
+
+        return sorted(documents, key=score, reverse=True)
+
+    return rank
+
+
+def vectors_alone(embedder: Embedder, chat: Conversation) -> Ranker:
+    vectors = embedder.embed([f"{turn['author_name']}: {turn['text']}" for turn in chat.turns])
+    return lambda question: [chat.turns[at]["id"] for at in np.argsort(-vectors @ embedder.embed([question])[0])]
+
+
+def ours(searcher: Searcher, chat: Conversation, kind: Kind, limit: int = FIRST, *, rerank: bool = False) -> Ranker:
+    def rank(question: str) -> list[str]:
+        rows = searcher.search(Query(tenant=chat.name, text=question, kinds=[kind], limit=limit, rerank=rerank))
+        return [source["id"] for row in rows for source in row["sources"]]
+
+    return rank
+
+
+def evidence_found(chat: Conversation, rank: Ranker) -> list[float]:
+    return [len(each.evidence & set(list(rank(each.text))[:FIRST])) / len(each.evidence) for each in chat.questions]
+
+
+def reciprocal_ranks(chat: Conversation, rank: Ranker) -> list[float]:
+    """Of the first dated part that holds evidence."""
+    found = []
+    for question in chat.questions:
+        right = set(map(part_of, question.evidence))
+        parts = dict.fromkeys(map(part_of, rank(question.text)))
+        found.append(next((1 / place for place, part in enumerate(parts, 1) if part in right), 0))
+    return found
+
+
+def compare_searches(home: Stand, searcher: Searcher, chats: Sequence[Conversation], rerank: bool) -> None:
+    assert searcher.embedder
+    shares: dict[str, list[float]] = {}
+    for chat in chats:
+        rankers = {"BM25 alone": bm25(home, chat), "vectors alone": vectors_alone(searcher.embedder, chat)}
+        rankers["search"] = ours(searcher, chat, "turn")
+        rankers |= {"search --rerank": ours(searcher, chat, "turn", rerank=True)} if rerank else {}
+        for name, rank in rankers.items():
+            shares.setdefault(name, []).extend(evidence_found(chat, rank))
+    print(f"Share of evidence in the first {FIRST} turns, mean of {len(shares['search']):,} questions")
+    for name, each in shares.items():
+        print(f"  {name}: {fmean(each):.3f}")
+
+
+def compare_episodes(home: Stand, searcher: Searcher, chats: Sequence[Conversation]) -> None:
+    job = build_consolidator(home.settings, home.database, searcher.embedder, Entailment(home.settings.cache))
+    raw, summarized, texts = [], [], []
+    for chat in chats:
+        job.run(chat.name)
+        raw += reciprocal_ranks(chat, ours(searcher, chat, "turn", MAX_RESULTS))
+        summarized += reciprocal_ranks(chat, ours(searcher, chat, "episode", MAX_RESULTS))
+        texts += [text for (text,) in home.sql("select text from summaries where tenant = %s", chat.name)]
+    said = [turn["text"] for chat in chats for turn in chat.turns]
+    measures: dict[str, Callable[[str], int]] = {
+        "tokens": count_tokens,
+        "words": lambda text: len(re.findall(r"\w+", text)),
+    }
+    sizes = ", ".join(
+        f"{sum(map(size, texts)) / sum(map(size, said)):.3f} of the {name}" for name, size in measures.items()
+    )
+    print(f"{len(texts)} episodes of {', '.join(chat.name for chat in chats)}: {sizes}")
+    print(f"  MRR {fmean(summarized):.3f} against {fmean(raw):.3f} for raw turns: {fmean(summarized) / fmean(raw):.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="locomo10.json")
+    parser.add_argument("--tuning", action="store_true", help="the first three conversations, not the other seven")
+    parser.add_argument("--rerank", action="store_true")
+    asked = parser.parse_args()
+    chats = list(conversations(asked.file))[slice(TUNED_ON) if asked.tuning else slice(TUNED_ON, None)]
+    with stand() as home:
+        searcher = build_searcher(home.settings, home.database, print)
+        for chat in chats:
+            home.store(chat.name, chat.turns)
+            list(catch_up(home.database, searcher.embedder, chat.name))
+        home.sql("analyze")
+        compare_searches(home, searcher, chats, asked.rerank)
+        compare_episodes(home, searcher, chats[:2])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Routes for retrieval services: search, context, profiles, lessons and the change feed."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import psycopg
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import Field
+
+from factfold.http.access import MayRead, reader_for
+from factfold.http.parameters import Channel, Flag, Moment, Question, Subject
+from factfold.http.replies import reply
+from factfold.http.services import Shared
+from pipeline.consolidation.skills import as_skill, skill_name
+from pipeline.context import MAX_BUDGET, build_context
+from pipeline.feed import BUCKETS, read_feed
+from pipeline.profiles import profile_of, worth_asking
+from pipeline.search import searcher
+from pipeline.sources.fields import Id
+from storage import summaries
+from storage.passages import KINDS, Kind
+
+router = APIRouter(tags=["retrieve"])
+
+
+@router.get("/search")
+def search(
+    grant: MayRead,
+    services: Shared,
+    text: Question,
+    subject: Subject = None,
+    channel: Channel = None,
+    limit: Annotated[int, Query(ge=1, le=searcher.MAX_RESULTS)] = 10,
+    kind: Annotated[list[Kind] | None, Query()] = None,
+    history: Flag = False,
+    known_at: Moment = None,
+    rerank: Flag = False,
+) -> Response:
+    """Facts, episodes, lessons and turns, the best first. `history` adds what is past or dormant."""
+    asked = searcher.Query(
+        tenant=grant.tenant,
+        granted=grant.channels,
+        text=text,
+        subject=subject,
+        channel=channel,
+        limit=limit,
+        kinds=kind or KINDS,
+        history=history,
+        known_at=known_at,
+        rerank=rerank,
+    )
+    return reply({"results": services.searcher.search(asked)})
+
+
+@router.get("/context")
+def context(
+    grant: MayRead,
+    services: Shared,
+    text: Question,
+    budget: Annotated[int, Query(ge=0, le=MAX_BUDGET)],
+    subject: Subject = None,
+    channel: Channel = None,
+    known_at: Moment = None,
+) -> Response:
+    """A block for a prompt, within `budget` tokens. Send its `known_at` back to be told the same again."""
+    asked = searcher.Query(
+        tenant=grant.tenant, granted=grant.channels, text=text, subject=subject, channel=channel, known_at=known_at
+    )
+    return reply(asdict(build_context(services.searcher, asked, budget)))
+
+
+@router.get("/profile")
+def profile(
+    grant: MayRead, services: Shared, subject: Annotated[Id, Query()], channel: Channel = None, known_at: Moment = None
+) -> Response:
+    """What a bot keeps in every prompt. Its text is empty if nothing is known."""
+    with reader_for(services, grant, channel) as reader:
+        return reply(asdict(profile_of(reader, reader.subject_called(subject) or subject, known_at)))
+
+
+@router.get("/lessons")
+def lessons(grant: MayRead, services: Shared, channel: Channel = None) -> Response:
+    """The approved lessons, each with its Markdown skill."""
+    with reader_for(services, grant, channel) as reader:
+        approved = [row for row in summaries.of_kind(reader, "lesson") if row["review"] == "approved"]
+    return reply({"lessons": [row | {"name": skill_name(row), "skill": as_skill(row)} for row in approved]})
+
+
+@router.get("/stale")
+def stale(grant: MayRead, services: Shared, subject: Subject = None, channel: Channel = None) -> Response:
+    """Facts that matter and are worth asking about again."""
+    with reader_for(services, grant, channel) as reader:
+        return reply({"facts": worth_asking(reader, reader.subject_called(subject))})
+
+
+@router.get("/feed")
+def feed(
+    grant: MayRead,
+    services: Shared,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]+:[0-9]+:[0-9,]*$")] = None,
+    also: Annotated[list[Annotated[int, Field(ge=0, lt=BUCKETS)]] | None, Query()] = None,
+) -> Response:
+    """The buckets of subjects that have changed since `cursor`; without one, all of them."""
+    try:
+        return reply(read_feed(services.database, grant.tenant, grant.channels, cursor, also or ()))
+    except psycopg.DataError:
+        raise HTTPException(422, "cursor: not one that this route gave") from None

@@ -1,0 +1,1 @@
+"""The nightly job: the log becomes episodes, lessons and profiles."""

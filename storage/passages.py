@@ -1,0 +1,107 @@
+"""Look passages up. Every query is held to a scope: tenant, audience and subject come before any ranking."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any, Literal, Self
+
+from psycopg import sql
+
+from storage import indexing
+from storage.database import Connection, Row, one
+from storage.named_queries import composed, load
+from storage.reading import Reader
+from storage.turns import TurnKey, keyed
+
+SQL = load("passages")
+
+Kind = Literal["fact", "episode", "lesson", "turn"]
+KINDS: tuple[Kind, ...] = ("fact", "episode", "lesson", "turn")
+
+COUNTED_UP_TO = indexing.GRAPH_FROM_VECTORS
+GRAPH_BREADTH = 200
+NEIGHBOUR_GAP = timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    id: int
+    kind: Kind
+    ref: str
+    """The id of the fact, summary or turn."""
+    channel: str | None
+    people: list[str]
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    reader: Reader
+    at: datetime
+    known_at: datetime | None = None
+    slept_at: datetime | None = None
+    history: bool = False
+    """Past versions of facts, and what is dormant, too."""
+    kinds: Sequence[Kind] = KINDS
+    people: Sequence[str] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def with_dormancy(self) -> Self:
+        return replace(self, slept_at=one(self._run("slept_at"))["slept_at"])
+
+    def terms(self, text: str) -> list[str]:
+        return list(one(self._run("terms", text=text))["terms"])
+
+    def count(self) -> int:
+        """No further than COUNTED_UP_TO."""
+        return int(one(self._run("count", limit=COUNTED_UP_TO))["count"])
+
+    def holding(self, term: str, limit: int) -> dict[int, int]:
+        """Up to `limit` passages with the term, each with its number of terms."""
+        found = one(self._run("holding", term=term, limit=limit))
+        return dict(zip(found["ids"], found["sizes"], strict=True))
+
+    def standing_among(self, ids: Collection[int]) -> dict[int, Passage]:
+        return {row["id"]: Passage(**row) for row in self._run("standing_among", ids=list(ids))}
+
+    def nearest(self, vector: Sequence[float] | Any, limit: int, *, exactly: bool) -> dict[int, float]:
+        """Each with its cosine similarity, the nearest first. Call it in a transaction."""
+        asked = {"vector": f"[{','.join(f'{each:.5f}' for each in vector)}]", "limit": limit}
+        if exactly:
+            rows = self._run("nearest_exactly", **asked)
+        else:
+            self._run("walk_graph", breadth=str(max(GRAPH_BREADTH, limit)))
+            rows = self._run("nearest_in_graph", len(vector), **asked)
+        return {row["id"]: row["similarity"] for row in sorted(rows, key=lambda row: (-row["similarity"], row["id"]))}
+
+    def neighbours(self, ids: Collection[int], reach: int) -> list[tuple[int, int, int]]:
+        """Each turn with one that is some steps after it in its conversation, or before it if those are negative."""
+        rows = self._run("neighbours", ids=list(ids), reach=reach, gap=NEIGHBOUR_GAP)
+        return [(row["centre"], row["id"], row["step"]) for row in rows]
+
+    def latest_turns(self, limit: int) -> list[Passage]:
+        rows = replace(self, kinds=["turn"])._run("latest_turns", channel=self.reader.channel, limit=limit)
+        return [Passage(**row) for row in rows]
+
+    def turns(self, passages: Collection[Passage]) -> dict[TurnKey, Row]:
+        keys = [(each.channel or "", each.ref) for each in passages if each.kind == "turn"]
+        return {(row["channel"], row["id"]): row for row in self._run("turns", **keyed(self.reader.tenant, keys))}
+
+    def _run(self, query: str, dimensions: int = 0, /, **parameters: object) -> Any:
+        scope = {name: value for name, value in vars(self).items() if name != "reader"}
+        listed = {"kinds": list(self.kinds), "people": None if self.people is None else list(self.people)}
+        asked = {"tenant": self.reader.tenant, "audience": self.reader.audience}
+        return self.reader.connection.execute(_query(query, dimensions), scope | listed | asked | parameters)
+
+
+def vectors_of_turns(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> dict[TurnKey, list[float]]:
+    rows = connection.execute(SQL["vectors_of_turns"], keyed(tenant, turns))
+    return {(row["channel"], row["id"]): row["embedding"] for row in rows}
+
+
+@cache
+def _query(name: str, dimensions: int) -> bytes:
+    shared = {part: sql.SQL(f"\n{SQL[part].decode()}\n") for part in ("in_scope", "stands")}
+    return composed(SQL[name], **shared, dimensions=sql.Literal(dimensions)).as_bytes()

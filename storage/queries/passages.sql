@@ -1,0 +1,129 @@
+-- name: in_scope
+-- A condition on `passage`, which the queries below share. It is met before anything is ranked.
+passage.tenant = %(tenant)s and passage.kind = any(%(kinds)s)
+and (passage.channel is null or passage.channel in (
+    select id from channels where tenant = %(tenant)s and (visibility = 'public' or id = %(audience)s)
+))
+and (%(people)s::text[] is null or passage.people && %(people)s::text[])
+and (%(since)s::timestamptz is null or passage.at >= %(since)s and passage.at < %(until)s)
+and (%(known_at)s::timestamptz is null or passage.known_from <= %(known_at)s)
+
+-- name: stands
+-- A second condition, dearer than the first: the thing itself may be shown.
+case passage.kind
+when 'turn' then true
+when 'fact' then (
+    select %(history)s or (
+        standing = 'timeline' and coalesce(valid_to > %(at)s, true)
+        and not is_dormant(strength, confirmed_at, half_life_days, recorded_from, %(slept_at)s)
+    )
+    from facts
+    where (tenant, id) = (%(tenant)s, passage.ref) and audience in ('', %(audience)s)
+        and tstzrange(recorded_from, recorded_to) @> coalesce(%(known_at)s, 'infinity'::timestamptz)
+    order by audience desc limit 1
+)
+else (
+    select review = 'approved' and tstzrange(reviewed_at, retired_at) @> coalesce(%(known_at)s, 'infinity'::timestamptz)
+        and (%(history)s or kind = 'lesson' or not is_dormant(importance, recorded_at, 365, recorded_at, %(slept_at)s))
+    from summaries where (tenant, id) = (%(tenant)s, passage.ref)
+) end
+
+-- name: slept_at
+select slept_at(%(tenant)s, %(known_at)s);
+
+-- name: terms
+select tsvector_to_array(search_words(%(text)s)) as terms;
+
+-- name: count
+select count(*) from (select from passages as passage where {in_scope} limit %(limit)s) as counted;
+
+-- name: holding
+select coalesce(array_agg(id), '{{}}') as ids, coalesce(array_agg(size), '{{}}') as sizes from (
+    select id, length(words) as size from passages as passage
+    where words @@ array_to_tsvector(array[%(term)s])::text::tsquery and {in_scope}
+    limit %(limit)s
+) as found;
+
+-- name: standing_among
+select passage.id, kind, ref, channel, people, at
+from unnest(%(ids)s::bigint[]) as asked (id)
+cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, asked.id) offset 0) as passage
+where {in_scope} and {stands};
+
+-- name: nearest_exactly
+select id, -distance as similarity from (
+    select passage.id, kind, ref, (
+        select embedding <#> %(vector)s::halfvec from vectors where (tenant, id) = (%(tenant)s, passage.id)
+    ) as distance
+    from passages as passage where {in_scope}
+    order by distance, passage.id offset 0
+) as passage
+where distance is not null and {stands}
+limit %(limit)s;
+
+-- name: walk_graph
+select set_config('hnsw.ef_search', %(breadth)s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true);
+
+-- name: nearest_in_graph
+select near.id, -distance as similarity from (
+    select id, embedding::halfvec({dimensions}) <#> %(vector)s::halfvec as distance from vectors where tenant = %(tenant)s
+    order by distance offset 0
+) as near
+cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, near.id) offset 0) as passage
+where {in_scope} and {stands}
+limit %(limit)s;
+
+-- name: neighbours
+select centre.id as centre, beside.id, beside.step
+from unnest(%(ids)s::bigint[]) as asked (id)
+cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, asked.id) offset 0) as centre
+cross join lateral (
+    (
+        select id, row_number() over (order by at, length(ref), ref) as step from passages as passage
+        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.thread)
+            and at between centre.at and centre.at + %(gap)s
+            and (at, length(ref), ref) > (centre.at, length(centre.ref), centre.ref)
+            and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by at, length(ref), ref limit %(reach)s
+    )
+    union all
+    (
+        select id, -row_number() over (order by at desc, length(ref) desc, ref desc) from passages as passage
+        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.thread)
+            and at between centre.at - %(gap)s and centre.at
+            and (at, length(ref), ref) < (centre.at, length(centre.ref), centre.ref)
+            and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by at desc, length(ref) desc, ref desc limit %(reach)s
+    )
+) as beside;
+
+-- name: latest_turns
+select id, kind, ref, channel, people, at from passages as passage
+where {in_scope} and (%(channel)s::text is null or channel = %(channel)s) and at <= %(at)s
+order by at desc, length(ref) desc, ref desc
+limit %(limit)s;
+
+-- name: turns
+-- A turn is outdated if it gave facts, and none of them holds any more.
+select turns.channel, turns.id, turns.author, turns.author_name, turns.role, turns.ts, turns.text, coalesce((
+    select not bool_or(fact.standing in ('held', 'disputed') or fact.standing = 'timeline' and coalesce(fact.valid_to > %(at)s, true))
+    from claims
+    cross join lateral (
+        select * from evidence
+        where (tenant, claim_id) = (%(tenant)s, claims.id) and audience in ('', %(audience)s)
+            and tstzrange(recorded_from, recorded_to) @> coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by audience desc limit 1
+    ) as support
+    join facts as fact on (fact.tenant, fact.id, fact.audience) = (%(tenant)s, support.fact_id, support.audience)
+        and tstzrange(fact.recorded_from, fact.recorded_to) @> coalesce(%(known_at)s, 'infinity'::timestamptz)
+    where (claims.tenant, claims.channel, claims.turn_id) = (%(tenant)s, turns.channel, turns.id)
+        and not coalesce(claims.valid_to <= claims.said_at, false)
+), false) as outdated
+from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, asked.channel, asked.id) offset 0) as turns;
+
+-- name: vectors_of_turns
+select asked.channel, asked.id, embedding::real[] from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+cross join lateral (
+    select embedding from vectors where (tenant, id) = (%(tenant)s, passage_id('turn', asked.channel, asked.id)) offset 0
+) as found;

@@ -1,0 +1,121 @@
+"""Episodes and lessons. Each cites its turns, and goes the moment one of them is deleted or edited."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from conflict.claims import content_id
+from storage.database import Connection, Row, one
+from storage.named_queries import load
+from storage.reading import Reader
+from storage.rows import Turn
+from storage.turns import TurnKey, keyed
+
+SQL = load("summaries")
+
+SummaryKind = Literal["episode", "lesson"]
+Review = Literal["waiting", "approved", "rejected"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    kind: SummaryKind
+    title: str
+    text: str
+    open_questions: Sequence[str] = ()
+    importance: float
+    turns: Sequence[Turn]
+    written_by: str
+
+    @property
+    def id(self) -> str:
+        """From its sources alone, so that a lesson keeps its approval when its conversation is read again."""
+        return content_id(self.kind, *((turn.channel, turn.id, turn.text) for turn in self.turns))
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingWindow:
+    id: int
+    channel: str
+    thread: str
+    first_ts: datetime
+    last_ts: datetime
+    turns: int
+    closed_by: str
+    episode_id: str | None
+    summary_attempts: int
+
+
+def waiting_windows(connection: Connection, tenant: str) -> list[WaitingWindow]:
+    return [WaitingWindow(**row) for row in connection.execute(SQL["waiting_windows"], {"tenant": tenant})]
+
+
+def count_attempt(connection: Connection, tenant: str, windows: Collection[int]) -> None:
+    connection.execute(SQL["count_attempt"], {"tenant": tenant, "windows": list(windows)})
+
+
+def hold_windows(connection: Connection, tenant: str, windows: Collection[int]) -> int:
+    """Lock them against late turns, and count the turns that they have."""
+    return int(one(connection.execute(SQL["hold_windows"], {"tenant": tenant, "windows": list(windows)}))["turns"])
+
+
+def settle_windows(connection: Connection, tenant: str, windows: Collection[int], episode: Summary | None) -> None:
+    """A new episode retires the one that they had. Without one, that stays."""
+    scope = {"tenant": tenant, "windows": list(windows), "episode": episode and episode.id}
+    connection.execute(SQL["settle_windows"], scope)
+
+
+def add(connection: Connection, tenant: str, summary: Summary) -> bool:
+    """False if it was there already."""
+    said = summary.turns
+    row = {name: getattr(summary, name) for name in ("id", "kind", "title", "text", "importance", "written_by")}
+    cited = {"turns": [turn.id for turn in said], "authors": [turn.author for turn in said]}
+    where = {"tenant": tenant, "channel": said[0].channel, "first_ts": said[0].ts, "last_ts": said[-1].ts}
+    questions = {"open_questions": list(summary.open_questions)}
+    return connection.execute(SQL["add"], row | cited | where | questions).rowcount > 0
+
+
+def remove_citing(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> None:
+    connection.execute(SQL["remove_citing"], keyed(tenant, turns))
+
+
+def by_id(connection: Connection, tenant: str, ids: Sequence[str]) -> dict[str, Row]:
+    """Whatever their audience: for ids that a scoped query has found."""
+    return {row["id"]: row for row in _listed(connection, tenant, ids=list(ids))} if ids else {}
+
+
+def of_kind(reader: Reader, kind: SummaryKind) -> list[Row]:
+    """The latest first."""
+    return _listed(reader.connection, reader.tenant, kind=kind, audience=reader.audience)
+
+
+def with_open_questions(reader: Reader, at: datetime, limit: int) -> list[Row]:
+    """The last month's episodes, of the reader's channel if it names one."""
+    asked = {"kind": "episode", "audience": reader.audience, "open_in": reader.channel or "", "at": at, "limit": limit}
+    return _listed(reader.connection, reader.tenant, **asked)
+
+
+def review(
+    connection: Connection,
+    tenant: str,
+    lesson: str,
+    to: Review,
+    actor: str,
+    reason: str,
+    expected: Review | None = None,
+) -> bool:
+    """False if the lesson is gone, or someone else has moved it from what was expected."""
+    scope = {"tenant": tenant, "id": lesson, "review": to, "actor": actor, "reason": reason, "expected": expected}
+    return connection.execute(SQL["review"], scope).rowcount > 0
+
+
+def background(connection: Connection, tenant: str, channel: str, limit: int) -> list[str]:
+    """The channel's latest texts, which show what words are usual there."""
+    rows = connection.execute(SQL["background"], {"tenant": tenant, "channel": channel, "limit": limit})
+    return [row["text"] for row in rows]
+
+
+def _listed(connection: Connection, tenant: str, **asked: object) -> list[Row]:
+    unasked = dict.fromkeys(("ids", "kind", "audience", "open_in", "at", "limit"))
+    return connection.execute(SQL["listed"], unasked | asked | {"tenant": tenant}).fetchall()

@@ -1,0 +1,75 @@
+"""Read a tenant's rows table by table, and write them into another home."""
+
+from collections.abc import Iterator, Sequence
+
+from psycopg import sql
+
+from storage import changes
+from storage.database import Connection, Row, one
+from storage.named_queries import as_json, composed, load
+
+SQL = load("transfer")
+
+SETTINGS = "tenants"
+# In an order that meets every reference. Passages go before the facts, whose trigger would make them anew.
+TABLES = (
+    *(SETTINGS, "channels", "people", "merged_ids", "tombstones", "windows", "turns", "turn_revisions", "traces"),
+    *("rejections", "claims", "verdicts", "rulings", "passages", "vectors", "slots", "facts", "evidence", "decisions"),
+    *("summaries", "summary_sources", "profiles", "consolidations"),
+)
+LEFT_BEHIND = ("tokens", "tenant_service", "staged_extractions", "changes", "unembedded")
+# Their ids are serial numbers, which another home has given to other rows.
+RENUMBERED = ("windows", "traces", "rulings")
+
+
+class UnknownColumn(Exception):
+    pass
+
+
+def rows_of(connection: Connection, tenant: str, table: str) -> Iterator[str]:
+    """Each as a JSON object."""
+    query = SQL["settings"] if table == SETTINGS else composed(SQL["rows"], table=sql.Identifier(table))
+    for row in connection.cursor().stream(query, {"tenant": tenant}, size=500):
+        yield row["row"]
+
+
+def is_in_use(connection: Connection, tenant: str) -> bool:
+    return bool(one(connection.execute(SQL["is_in_use"], {"tenant": tenant}))["is_in_use"])
+
+
+class Loader:
+    """Inside one transaction. A column that the rows lack takes its default, which is how older exports load."""
+
+    def __init__(self, connection: Connection, tenant: str) -> None:
+        self._connection = connection
+        self._tenant = tenant
+        self._windows: dict[int, int] = {}
+
+    def add(self, table: str, rows: Sequence[Row]) -> None:
+        known = {row["name"] for row in self._connection.execute(SQL["columns"], {"table": table})}
+        if unknown := rows[0].keys() - known:
+            raise UnknownColumn(f"{table} has no column {min(unknown)!r}")
+        if table == SETTINGS:
+            self._connection.execute(SQL["clear_settings"], {"tenant": self._tenant})
+        if table in RENUMBERED:
+            self._renumber(table, rows)
+        for row in (row for row in rows if row.get("window_id") is not None):
+            # A trace can outlive its window.
+            row["window_id"] = self._windows.get(row["window_id"], 0)
+        names = {
+            "table": sql.Identifier(table),
+            "owner": sql.Identifier("id" if table == SETTINGS else "tenant"),
+            "columns": sql.SQL(", ").join(map(sql.Identifier, rows[0])),
+        }
+        self._connection.execute(composed(SQL["add"], **names), {"tenant": self._tenant, "rows": as_json(rows)})
+
+    def finish(self) -> None:
+        self._connection.execute(SQL["settle"], {"tenant": self._tenant})
+        changes.note_everything(self._connection, self._tenant)
+
+    def _renumber(self, table: str, rows: Sequence[Row]) -> None:
+        fresh = self._connection.execute(SQL["new_ids"], {"table": table, "count": len(rows)})
+        for row, new in zip(sorted(rows, key=lambda row: row["id"]), fresh, strict=True):
+            if table == "windows":
+                self._windows[row["id"]] = new["id"]
+            row["id"] = new["id"]
