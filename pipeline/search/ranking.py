@@ -24,13 +24,13 @@ class Weights:
 
     rank_offset: float = 10
     words: float = 1
-    vectors: float = 1
+    vectors: float = 0.5
     length: float = 0.3
     """BM25's b."""
     name_as_word: float = 0.1
     named_person: float = 2
     named_period: float = 3
-    neighbours: tuple[tuple[int, float], ...] = ((-2, 0.2), (-1, 0.2), (1, 0.4), (2, 0.2))
+    neighbours: tuple[tuple[int, float], ...] = ((-2, 0.2), (-1, 0.4), (1, 0.4), (2, 0.2))
     """The share of a turn's score that goes to the turn so many steps after it: an answer follows its question."""
 
 
