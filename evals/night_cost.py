@@ -17,7 +17,7 @@ def main() -> None:
             if count:
                 home.run("import", home.file(made_up_turns(count, first=first)), FACTFOLD_EMBEDDER="none")
             reports += home.run("consolidate")
-    for measure in ("seconds", "model_calls", "tokens", "embedded"):
+    for measure in ("seconds", "model_calls", "embedded"):
         whole, night, idle = (report[measure] for report in reports)
         print(f"{measure}: {whole:,} at first, {night:,} with 1% new ({night / whole:.1%}), {idle:,} with nothing new")
 
