@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock fuzz bench-reading eval-search bench-live bench-import eval eval-checks train
+.PHONY: install demo test lint lock fuzz bench-reading bench-console eval-search bench-live bench-import eval eval-checks train
 
 install: .venv/installed
 
@@ -33,6 +33,9 @@ bench-reading: install
 
 eval-search: install
 	$(BIN)/python -m evals.retrieval $(or $(LOCOMO),$(error give the path of locomo10.json as LOCOMO=...)) --rerank
+
+bench-console: install
+	$(BIN)/python -m evals.log_speed
 
 bench-live: install
 	$(BIN)/python -m evals.live_latency

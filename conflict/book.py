@@ -11,9 +11,13 @@ from conflict.decay import Strength
 from conflict.decisions import Decision, Rule
 from conflict.facts import Fact, Standing
 from conflict.rules import SlotRules
+from conflict.rulings import Ruling
 from conflict.state import NeedsReplay, SlotState, Track, Version
 
 T = TypeVar("T")
+
+# No value starts with it, since values are filed with their spacing stripped.
+BESIDE = "\n"
 
 
 class Book:
@@ -29,10 +33,27 @@ class Book:
         end = track.end(track.index(version))
         return end is not None and end <= moment
 
-    def track_for(self, value: str) -> Track:
+    def track_for(self, key: str, value: str) -> Track:
+        if self.rules.rulings:
+            for track in self.tracks_beside():
+                if self.rules.is_value(track.timeline[-1], key, value):
+                    return track
         names = [""] if self.rules.one_valued else self.rules.sameness.forms(value)
         name = next((name for name in names if name in self.state.tracks), names[0])
         return self.state.tracks.setdefault(name, Track())
+
+    def open_beside(self, version: Version) -> Track:
+        """A track for a value that holds beside its rivals, because an analyst has kept both."""
+        return self.state.tracks.setdefault(BESIDE + self.label(version), Track())
+
+    def tracks_beside(self) -> list[Track]:
+        """Those whose value has not ended."""
+        kept = [track for name, track in self.state.tracks.items() if name.startswith(BESIDE) and track.timeline]
+        return [
+            track
+            for track in kept
+            if not (self.state.last and self.over_by(track, track.timeline[-1], self.state.last[0]))
+        ]
 
     def find(self, track: Track, key: str, value: str) -> Version | None:
         """The latest version of a value, or failing that its waiting or undated one."""
@@ -74,16 +95,33 @@ class Book:
             holder,
             key=catalogue.canonical(challenger.word.key),
             holder_key=catalogue.canonical(against),
-            half_life_days=catalogue.spec(against).half_life_days,
+            spec=catalogue.spec(against),
         )
         self.decisions[decision.id] = decision
         if decision.open:
             track.open_decisions.append(decision)
         return decision.id
 
+    def keep_id(self, track: Track, new: Version, ruling: Ruling) -> None:
+        """The entry that an analyst ruled on stays in the log under its id, whatever the claim now meets."""
+        if (
+            ruling.decision_id is None
+            or ruling.challenger_claim != new.first.id
+            or ruling.decision_id in self.decisions
+        ):
+            return
+        logged = [each.id for each in self.decisions.values() if each.challenger_claim == new.first.id]
+        strength = Strength.of(new.first, 0, accepted=ruling.accepts)
+        made = (
+            logged[-1]
+            if logged
+            else self.log(track, decisions.RULED_IN if ruling.accepts else decisions.RULED_OUT, strength, None)
+        )
+        self.decisions[ruling.decision_id] = replace(self.decisions.pop(made), id=ruling.decision_id)
+
     def answer_reviews(self, track: Track, new: Version) -> None:
         """The person's own later word answers whatever was waiting for review."""
-        if new.strength.sure and new.strength.authority > Authority.HEARSAY:
+        if new.strength.sure and new.strength.authority > Authority.HEARSAY and not self.rules.is_ruled_out(new.first):
             self.close_reviews(track, {decision.id for decision in track.open_decisions})
 
     def close_reviews(self, track: Track, ids: Collection[str]) -> None:
@@ -97,11 +135,12 @@ class Book:
     def facts(self) -> Iterator[Fact]:
         for version in self.never_true:
             yield self._fact(version, version.declared_end, version.ended_by)
-        for track in self.state.tracks.values():
+        for name, track in self.state.tracks.items():
             for index, version in enumerate(track.timeline):
                 end = track.end(index)
                 ended_by = version.ended_by if end == version.declared_end else track.timeline[index + 1].first.id
-                yield self._fact(version, end, ended_by)
+                fact = self._fact(version, end, ended_by)
+                yield replace(fact, one_valued=False) if name.startswith(BESIDE) else fact
             for version in (*track.waiting.values(), *track.history.values()):
                 yield self._fact(version, version.declared_end, version.ended_by)
 

@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+MIN_CONFIDENCE = 0.5
+
 
 class CatalogueError(ValueError):
     pass
@@ -22,6 +24,7 @@ class KeySpec(BaseModel):
     description: str = ""
     cardinality: Literal["one", "many"] = "one"
     half_life_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 365
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = MIN_CONFIDENCE
     aliases: tuple[str, ...] = ()
     opposite: str | None = None
     permanent: bool = False

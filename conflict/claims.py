@@ -1,4 +1,4 @@
-"""What goes into the fold: claims, verdicts and rulings."""
+"""What goes into the fold: claims."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -23,6 +23,11 @@ class Authority(IntEnum):
 def content_id(*parts: object) -> str:
     """An id that depends on content alone, so that it is the same after any replay."""
     return hashlib.blake2b(ascii([str(part) for part in parts]).encode(), digest_size=10).hexdigest()
+
+
+def source_of(claim: str, channel: str | None, turn: str | None) -> str:
+    """Names a claim's turn, which outlives re-extraction. A claim with no turn is never extracted again."""
+    return content_id(channel, turn) if turn else claim
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,6 +71,14 @@ class Claim:
         return self.op is not Op.RETRACT and self.valid_to is not None and self.valid_to <= self.said_at
 
     @property
+    def ends(self) -> bool:
+        return self.op is Op.RETRACT or self.is_history
+
+    @property
+    def source(self) -> str:
+        return source_of(self.id, self.channel, self.turn_id)
+
+    @property
     def order(self) -> "Order":
         """When it was said, then source order, then content: never arrival."""
         turn = self.turn_id or ""
@@ -74,18 +87,3 @@ class Claim:
 
 
 Order = tuple[datetime, str, int, str, int, str, str, str]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Ruling:
-    """An analyst's word on a value in one slot. It names turns, not claims, so it outlives re-extraction."""
-
-    accept: bool
-    op: Op
-    value: str
-    channel: str | None
-    turn_ids: frozenset[str]
-    """Empty for claims that have no source turn: then it covers those said up to `ruled_at`."""
-    actor: str
-    ruled_at: datetime
-    pinned: bool = False

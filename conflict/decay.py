@@ -7,7 +7,6 @@ from typing import Self
 from conflict.claims import Authority, Claim
 
 AUTHORITY_FACTOR = {Authority.HEARSAY: 0.5, Authority.OWN_WORD: 1.0, Authority.RULING: 1.0}
-MIN_CONFIDENCE = 0.5
 REINFORCEMENT_STEP = 0.1
 # With this cap the best-repeated rumour weighs 0.65, so it cannot beat a person's fresh word.
 MAX_SPEAKER_DAYS = 4
@@ -30,11 +29,11 @@ class Strength:
     speaker_days: frozenset[str]
 
     @classmethod
-    def of(cls, claim: Claim, *, accepted: bool = False) -> Self:
+    def of(cls, claim: Claim, min_confidence: float, *, accepted: bool = False) -> Self:
         days = frozenset({f"{claim.said_at.date()} {claim.speaker}"})
         if accepted:
             return cls(claim, Authority.RULING, 1.0, True, days)
-        sure = claim.confidence >= MIN_CONFIDENCE and claim.doubt is None
+        sure = claim.confidence >= min_confidence and claim.doubt is None
         return cls(claim, claim.authority, claim.confidence, sure, days)
 
     @property

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from conflict.claims import Claim, Op, content_id
-from conflict.decay import MIN_CONFIDENCE, Strength
+from conflict.catalogue import KeySpec
+from conflict.claims import Authority, Claim, Op, content_id
+from conflict.decay import Strength
 
 
 class Outcome(StrEnum):
@@ -16,6 +17,8 @@ class Outcome(StrEnum):
     DISPUTED = "disputed"
     HELD = "held"
     REJECTED = "rejected"
+    ACCEPTED = "accepted"
+    BOTH = "both"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +83,20 @@ HIGH_IMPACT_HEARSAY = Rule(
 LOW_CONFIDENCE = Rule(
     "low_confidence",
     Outcome.HELD,
-    f"{{act}} has a confidence of {{confidence:.2f}}, below {MIN_CONFIDENCE}, so it waits for confirmation.",
+    "{act} has a confidence of {confidence:.2f}, below {min_confidence:g}, so it waits for confirmation.",
     needs_review=True,
 )
 IN_DOUBT = Rule("in_doubt", Outcome.HELD, "{act} waits for confirmation because {doubt}.", needs_review=True)
 RULED_OUT = Rule("ruled_out", Outcome.REJECTED, "{act} was rejected by an analyst.")
+RULED_IN = Rule("ruled_in", Outcome.ACCEPTED, "{act} was accepted by an analyst.")
+KEPT_BOTH = Rule("kept_both", Outcome.BOTH, "{new} and {old} both hold, by an analyst's ruling.")
+
+_WHEN_RULED_IN = {
+    Outcome.SUPERSEDED: "{new} replaces {old}, by an analyst's ruling.",
+    Outcome.CORRECTED: "{old} was a mistake and {new} takes its place, by an analyst's ruling.",
+    Outcome.RETRACTED: "{old} ends, by an analyst's ruling.",
+}
+RULES = {rule.name: rule for rule in list(globals().values()) if isinstance(rule, Rule)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,12 +112,16 @@ class Decision:
     holder_weight: float | None
     decided_at: datetime
     open: bool
+    channel: str | None = None
+    """Where the challenger was said."""
 
 
 def decide(
-    rule: Rule, challenger: Strength, holder: Strength | None, *, key: str, holder_key: str, half_life_days: float
+    rule: Rule, challenger: Strength, holder: Strength | None, *, key: str, holder_key: str, spec: KeySpec
 ) -> Decision:
-    claim = challenger.word
+    claim, half_life_days = challenger.word, spec.half_life_days
+    if challenger.authority is Authority.RULING and rule.outcome in _WHEN_RULED_IN:
+        rule = Rule(RULED_IN.name, rule.outcome, _WHEN_RULED_IN[rule.outcome])
     new_weight = challenger.weight(half_life_days, claim.said_at)
     old_weight = holder.weight(half_life_days, claim.said_at) if holder else None
     holder_claim = holder.word.id if holder else None
@@ -123,6 +139,7 @@ def decide(
             new_weight=new_weight,
             old_weight=old_weight,
             confidence=claim.confidence,
+            min_confidence=spec.min_confidence,
             doubt=claim.doubt,
         ),
         challenger_claim=claim.id,
@@ -131,10 +148,11 @@ def decide(
         holder_weight=old_weight,
         decided_at=claim.said_at,
         open=rule.needs_review,
+        channel=claim.channel,
     )
 
 
 def _act(claim: Claim) -> str:
-    if claim.op is Op.RETRACT or claim.is_history:
+    if claim.ends:
         return f"The ending of “{claim.value}”" if claim.value else "The retraction"
     return f"The correction to “{claim.value}”" if claim.op is Op.CORRECT else f"“{claim.value}”"

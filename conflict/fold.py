@@ -11,6 +11,7 @@ from conflict.decay import Strength
 from conflict.decisions import Decision, Outcome, Rule
 from conflict.facts import Fact, Standing
 from conflict.rules import SlotRules
+from conflict.rulings import Action
 from conflict.state import NeedsReplay, SlotState, Track, Version
 
 
@@ -57,26 +58,38 @@ class _Fold:
 
     def _step(self, claim: Claim) -> None:
         ruling = self.rules.ruling_on(claim)
-        accepted = ruling is not None and ruling.accept
+        accepted = ruling is not None and ruling.accepts
         new = Version(
             first=claim,
             key=self.rules.catalogue.canonical(claim.key),
-            strength=Strength.of(claim, accepted=accepted),
+            strength=Strength.of(claim, self.rules.spec(claim.key).min_confidence, accepted=accepted),
             start=claim.valid_from or claim.said_at,
             declared_end=claim.valid_to,
-            pinned=ruling is not None and ruling.accept and ruling.pinned,
+            pinned=self.rules.is_pinned(claim, ruling),
             evidence=[claim.id],
         )
-        if claim.op is Op.RETRACT:
-            self._retract(new)
-            return
-        track = self.book.track_for(claim.value)
+        track = self.book.track_for(new.key, claim.value)
         self.book.answer_reviews(track, new)
-        if claim.op is Op.CORRECT:
+        if claim.op is Op.RETRACT:
+            self._retract(track, new)
+        elif ruling and ruling.action is Action.BOTH:
+            self._keep_both(track, new)
+        elif claim.op is Op.CORRECT:
             self._correct(track, new)
         else:
             self._assert(track, new)
-        self.state.latest[claim.speaker] = (new.key, claim.value)
+        if claim.op is not Op.RETRACT:
+            self.state.latest[claim.speaker] = (new.key, claim.value)
+        if ruling:
+            self.book.keep_id(track, new, ruling)
+
+    def _keep_both(self, track: Track, new: Version) -> None:
+        overlapping = track.overlapping(new.start, max(new.start, new.first.said_at))
+        rivals = [version for version in overlapping if not self.book.agrees(version, new)]
+        corrected = self._correction_target(new) if new.first.op is Op.CORRECT else None
+        for holder in [corrected[1]] if corrected else rivals[-1:]:
+            self.book.log(track, decisions.KEPT_BOTH, new.strength, holder.strength)
+        self._assert(self.book.open_beside(new) if rivals else track, new)
 
     # Assertions
 
@@ -110,6 +123,10 @@ class _Fold:
             self.book.log(track, self.rules.superseding(new, rival), challenger, rival.strength)
             if rival.start >= new.start:
                 self.book.strike(track, rival, new)
+        # Keeping both was a ruling on two values, and yields to a third.
+        for beside in self.book.tracks_beside() if rivals and not agreeing and self.rules.one_valued else ():
+            if beside is not track and new.first.op is Op.ASSERT:
+                self._end(beside, beside.timeline[-1], new, new.start, decisions.NEWER_WORD)
         self._dispute_announced(track, new, until)
         if waiting:
             self.book.close_reviews(track, waiting.reviews)
@@ -228,6 +245,8 @@ class _Fold:
             self._set_aside(track, new, obstacle, old.strength)
             return
 
+        if self.rules.one_valued and any(old_track is each for each in self.book.tracks_beside()):
+            track = self.book.open_beside(new)
         self.book.log(track, decisions.CORRECTION, new.strength, old.strength)
         self.book.close_reviews(old_track, old.reviews)
         old_track.denials[self.book.label(old)] = new.strength
@@ -261,23 +280,23 @@ class _Fold:
         else:
             wanted = [self.state.latest[claim.speaker]] if claim.speaker in self.state.latest else []
         for key, value in wanted:
-            track = self.book.track_for(value)
+            track = self.book.track_for(key, value)
             if version := self.book.find(track, key, value):
                 return track, version
         return None
 
     # Retractions
 
-    def _retract(self, new: Version) -> None:
+    def _retract(self, track: Track, new: Version) -> None:
         claim = new.first
-        track = self.book.track_for(claim.value)
-        self.book.answer_reviews(track, new)
         if claim.value:
             old = self.book.find(track, new.key, claim.value)
         else:
             old = next((each for each in track.overlapping(claim.said_at, claim.said_at) if each.key == new.key), None)
         at = claim.valid_to or claim.valid_from or claim.said_at
-        if old is None:
+        if self.rules.is_ruled_out(claim):
+            self.book.log(track, decisions.RULED_OUT, new.strength, old.strength if old else None)
+        elif old is None:
             self.book.log(track, decisions.NOTHING_TO_RETRACT, new.strength, None)
             if claim.value and new.strength.sure and new.strength.authority > Authority.HEARSAY:
                 track.denials[self.book.label(new)] = new.strength
@@ -304,7 +323,8 @@ class _Fold:
 
     def _obstacle_to_ending(self, old: Version, new: Version) -> Rule | None:
         # What never counted as true needs no confirmation to be taken back.
-        if old.standing in (Standing.HELD, Standing.DISPUTED) and new.strength.authority >= old.strength.authority:
+        is_waiting = old.standing in (Standing.HELD, Standing.DISPUTED)
+        if is_waiting and new.strength.authority >= old.strength.authority and not self.rules.is_ruled_out(new.first):
             return None
         obstacle = self.rules.obstacle(new.strength, [old])
         return obstacle[0] if obstacle else None

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from conflict import decisions
 from conflict.catalogue import Catalogue, KeySpec
-from conflict.claims import Authority, Claim, Ruling, content_id
-from conflict.decay import MIN_CONFIDENCE, Strength
+from conflict.claims import Authority, Claim, content_id
+from conflict.decay import Strength
 from conflict.decisions import Rule
+from conflict.rulings import Ruling
 from conflict.state import Version
 from conflict.values import Sameness
 
 # Raise it with any change to the fold's outcomes or to SlotState: stored states are then replayed, not trusted.
-FOLD_VERSION = 1
+FOLD_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class SlotRules:
 
     @property
     def fingerprint(self) -> str:
-        rulings = [(ruling.ruled_at, ruling.value, ruling.accept, ruling.pinned) for ruling in self.rulings]
+        rulings = [(ruling.ruled_at, ruling.value, ruling.action, ruling.pinned) for ruling in self.rulings]
         return content_id(FOLD_VERSION, [self.spec(key) for key in self.keys], self.sameness.pairs, sorted(rulings))
 
     def spec(self, key: str) -> KeySpec:
@@ -44,21 +45,35 @@ class SlotRules:
 
     def ruling_on(self, claim: Claim) -> Ruling | None:
         covering = (ruling for ruling in self.rulings if self._covers(ruling, claim))
-        return max(covering, key=lambda ruling: (ruling.ruled_at, ruling.accept), default=None)
+        return max(covering, key=lambda ruling: (ruling.ruled_at, ruling.action), default=None)
 
     def _covers(self, ruling: Ruling, claim: Claim) -> bool:
-        if ruling.op is not claim.op or not self.sameness.same(ruling.value, claim.value):
-            return False
-        if ruling.pinned:
-            return True
-        if ruling.turn_ids:
-            return claim.channel == ruling.channel and claim.turn_id in ruling.turn_ids
-        return claim.said_at <= ruling.ruled_at
+        is_repeat = ruling.pinned and not ruling.accepts and claim.said_at >= ruling.since
+        return (
+            (is_repeat or claim.source in ruling.sources)
+            and ruling.ends == claim.ends
+            and self.catalogue.canonical(ruling.key) == self.catalogue.canonical(claim.key)
+            and self.sameness.same(ruling.value, claim.value)
+        )
+
+    def is_pinned(self, claim: Claim, ruling: Ruling | None) -> bool:
+        """By its own ruling, or as the holder that one on another claim has kept."""
+        return (ruling is not None and ruling.accepts and ruling.pinned) or any(
+            each.pins_holder
+            and each.holder_source == claim.source
+            and self.sameness.same(each.holder_value or "", claim.value)
+            for each in self.rulings
+        )
+
+    def is_ruled_out(self, claim: Claim) -> bool:
+        ruling = self.ruling_on(claim)
+        return ruling is not None and not ruling.accepts
 
     def reason_to_hold(self, challenger: Strength) -> Rule | None:
         claim = challenger.word
         if not challenger.sure:
-            return decisions.LOW_CONFIDENCE if claim.confidence < MIN_CONFIDENCE else decisions.IN_DOUBT
+            is_low = claim.confidence < self.spec(claim.key).min_confidence
+            return decisions.LOW_CONFIDENCE if is_low else decisions.IN_DOUBT
         if challenger.authority is Authority.HEARSAY and self.spec(claim.key).impact == "high":
             return decisions.HIGH_IMPACT_HEARSAY
         return None
@@ -73,8 +88,7 @@ class SlotRules:
     def obstacle(self, challenger: Strength, holders: Sequence[Version]) -> tuple[Rule, Version | None] | None:
         """What keeps a claim from taking effect against these holders, and the holder that it concerns."""
         last = holders[-1] if holders else None
-        ruling = self.ruling_on(challenger.word)
-        if ruling and not ruling.accept:
+        if self.is_ruled_out(challenger.word):
             return decisions.RULED_OUT, last
         if rule := self.reason_to_hold(challenger):
             return rule, last
@@ -88,7 +102,7 @@ class SlotRules:
     def superseding(self, challenger: Version, holder: Version) -> Rule:
         if challenger.key != holder.key and self.sameness.same(challenger.first.value, holder.first.value):
             return decisions.OPPOSITE_KEY
-        if self.spec(holder.key).permanent and challenger.strength.authority is not Authority.RULING:
+        if self.spec(holder.key).permanent:
             return decisions.PERMANENT_KEY
         if challenger.strength.authority < min(holder.strength.authority, Authority.OWN_WORD):
             return decisions.OUTWEIGHED

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from conflict.claims import Claim
 from conflict.values import normal
 from pipeline.folding import refold
-from storage import claims, judgements, summaries, traces, turns, windows
+from storage import claims, judgements, rulings, summaries, traces, turns, windows
 from storage.database import Connection
 from storage.turns import Removal, TurnKey
 
@@ -32,7 +32,8 @@ def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], re
 
 
 def fold_without(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
-    """After claims have left their subjects: drop the verdicts that only they spelled, and fold again."""
+    """After claims have left their subjects: drop the rulings and verdicts that only they spelled, and fold again."""
+    rulings.forget(connection, tenant, gone)
     keys_in_use = claims.keys_of(connection, tenant, {claim.subject for claim in gone})
     remaining = {each for claim, _ in claims.in_force(connection, tenant, keys_in_use) for each in _spellings(claim)}
     judgements.forget(connection, tenant, {each for claim in gone for each in _spellings(claim)} - remaining)

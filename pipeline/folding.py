@@ -59,10 +59,12 @@ def _people_in(new: Sequence[SourcedClaim]) -> set[str]:
     return {person for each in new for person in (each.claim.subject, each.claim.speaker)}
 
 
-def store_verdict(connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str) -> None:
+def store_verdict(
+    connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str, reason: str | None = None
+) -> None:
     locks.share_tenant(connection, tenant)
     locks.own_subjects(connection, tenant, [pair.subject])
-    judgements.store_verdict(connection, tenant, pair, same=same, decided_by=decided_by)
+    judgements.store_verdict(connection, tenant, pair, same=same, decided_by=decided_by, reason=reason)
     of_keys = pair.slot == judgements.KEYS
     disturbed = claims.keys_of(connection, tenant, [pair.subject]) if of_keys else {(pair.subject, pair.slot)}
     refold(connection, tenant, disturbed=disturbed)

@@ -127,7 +127,7 @@ def _channel_news(incoming: Sequence[TurnRecord]) -> list[ChannelNews]:
     news: dict[str, ChannelNews] = {}
     for turn in incoming:
         if turn.channel not in news:
-            news[turn.channel] = ChannelNews(turn.channel)
+            news[turn.channel] = ChannelNews(turn.channel, guild=turn.guild)
         if turn.channel_name or turn.visibility:
             news[turn.channel].note(turn.ts, turn.channel_name, turn.visibility)
     return list(news.values())

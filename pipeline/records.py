@@ -44,6 +44,8 @@ class TurnRecord(BaseModel):
     """None leaves the channel as it is."""
     edited_ts: OptionalTurnTime = None
     channel_name: Name = None
+    guild: OptionalId = None
+    """The id of the Discord server, for links to the message."""
     mentions: Mentions = None
     """User id to the name that stands in `text` after an @."""
     ends_thread: Annotated[bool, defaulting_to(False)] = False

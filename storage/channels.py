@@ -23,6 +23,7 @@ class ChannelNews:
     named_at: datetime | None = None
     visibility: Visibility | None = None
     visibility_at: datetime | None = None
+    guild: str | None = None
 
     def note(self, at: datetime, name: str | None, visibility: Visibility | None) -> None:
         if name and (self.named_at is None or at >= self.named_at):

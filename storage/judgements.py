@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from conflict.catalogue import Catalogue
-from conflict.claims import Op, Ruling, content_id
+from conflict.claims import content_id
 from conflict.rules import SlotRules
+from conflict.rulings import Action, Ruling
 from conflict.values import Sameness, normal
 from storage import tenants
 from storage.channels import PUBLIC
-from storage.database import Connection, one
+from storage.database import Connection, Row, one
 from storage.named_queries import as_json, load
 
 SQL = load("judgements")
@@ -54,8 +55,8 @@ class Mention:
 class SubjectRules:
     catalogue: Catalogue
     same_values: list[Pair] = field(default_factory=list)
-    rulings: list[tuple[str, str, Ruling]] = field(default_factory=list)
-    """Each with its key and audience."""
+    rulings: list[tuple[str, Ruling]] = field(default_factory=list)
+    """Each with its audience."""
 
     def for_slot(self, slot: str, audience: str) -> SlotRules:
         slot_of = self.catalogue.slot
@@ -65,14 +66,16 @@ class SubjectRules:
             Sameness((pair.one, pair.other) for pair in self.same_values if slot_of(pair.slot) == slot),
             [
                 ruling
-                for key, heard_by, ruling in self.rulings
-                if slot_of(key) == slot and heard_by in (PUBLIC, audience)
+                for heard_by, ruling in self.rulings
+                if slot_of(ruling.key) == slot and heard_by in (PUBLIC, audience)
             ],
         )
 
 
-def rules_of(connection: Connection, tenant: str, subjects: Collection[str]) -> dict[str, SubjectRules]:
-    catalogue = tenants.catalogue(connection, tenant)
+def rules_of(
+    connection: Connection, tenant: str, subjects: Collection[str], catalogue: Catalogue | None = None
+) -> dict[str, SubjectRules]:
+    catalogue = catalogue or tenants.catalogue(connection, tenant)
     rules = {subject: SubjectRules(catalogue) for subject in subjects}
     scope = {"tenant": tenant, "subjects": list(subjects)}
     same_keys: dict[str, list[tuple[str, str]]] = {}
@@ -84,9 +87,9 @@ def rules_of(connection: Connection, tenant: str, subjects: Collection[str]) -> 
     for subject, pairs in same_keys.items():
         rules[subject].catalogue = catalogue.with_same_keys(pairs)
     for row in connection.execute(SQL["rulings"], scope):
-        subject, key, audience = row.pop("subject"), row.pop("key"), row.pop("audience")
-        ruling = Ruling(op=Op(row.pop("op")), turn_ids=frozenset(row.pop("turn_ids")), **row)
-        rules[subject].rulings.append((key, audience, ruling))
+        subject, audience = row.pop("subject"), row.pop("audience")
+        ruling = Ruling(action=Action(row.pop("action")), sources=frozenset(row.pop("sources")), **row)
+        rules[subject].rulings.append((audience, ruling))
     return rules
 
 
@@ -146,8 +149,37 @@ def mentions(
     return found
 
 
-def store_verdict(connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str) -> None:
-    connection.execute(SQL["store_verdict"], pair.row | {"tenant": tenant, "same": same, "decided_by": decided_by})
+def store_verdict(
+    connection: Connection, tenant: str, pair: Pair, *, same: bool, decided_by: str, reason: str | None = None
+) -> None:
+    verdict = {"tenant": tenant, "same": same, "decided_by": decided_by, "reason": reason}
+    connection.execute(SQL["store_verdict"], pair.row | verdict)
+
+
+def verdicts_heard(
+    connection: Connection, tenant: str, audience: str, limit: int, subject: str | None = None, id_: str | None = None
+) -> list[Row]:
+    """Among the latest, merges first: those on two spellings that this audience has both heard."""
+    rows = connection.execute(
+        SQL["verdicts"], {"tenant": tenant, "subject": subject, "id": id_, "limit": limit}
+    ).fetchall()
+    rules = rules_of(connection, tenant, {row["subject"] for row in rows})
+
+    def slots(row: Row) -> list[tuple[str, str]]:
+        keys = [row["one"], row["other"]] if row["slot"] == KEYS else [row["slot"]]
+        return [(row["subject"], rules[row["subject"]].catalogue.slot(key)) for key in keys]
+
+    used = mentions(connection, tenant, {slot for row in rows for slot in slots(row)}, rules)
+    heard = {
+        slot: {each.value for each in found if each.audience in (PUBLIC, audience)} for slot, found in used.items()
+    }
+
+    def is_heard(row: Row) -> bool:
+        if row["slot"] == KEYS:
+            return all(heard[slot] or slot[1] in rules[slot[0]].catalogue.keys for slot in slots(row))
+        return {row["one"], row["other"]} <= heard[slots(row)[0]]
+
+    return [row | {"keys": rules[row["subject"]].catalogue.slot_keys(row["slot"])} for row in rows if is_heard(row)]
 
 
 def forget(connection: Connection, tenant: str, spellings: Collection[tuple[str, str]]) -> None:

@@ -28,3 +28,7 @@ def called(connection: Connection, tenant: str, words: Collection[str]) -> dict[
     """Id to name for everyone whose name starts with one of these lower-case words."""
     rows = connection.execute(SQL["called"], {"tenant": tenant, "words": list(words)})
     return {row["id"]: row["name"] for row in rows}
+
+
+def names(connection: Connection, tenant: str, ids: Collection[str]) -> dict[str, str]:
+    return {row["id"]: row["name"] for row in connection.execute(SQL["names"], {"tenant": tenant, "ids": list(ids)})}

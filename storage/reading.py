@@ -3,12 +3,13 @@
 from collections.abc import Collection, Generator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from conflict.catalogue import key_name
 from conflict.decay import decayed
 from conflict.facts import Standing, status_at
 from conflict.importance import importance
-from storage import merges, queue, tenants
+from storage import conflict_log, merges, queue, tenants
 from storage.channels import PUBLIC
 from storage.database import Connection, Row, now, one
 from storage.named_queries import load
@@ -78,7 +79,7 @@ class Reader:
         asked = {"subjects": about, "key": key and catalogue.canonical(key_name(key)), "ids": ids}
         for row in self._stream("facts", **asked, at=at, known_at=known_at, history=history, upcoming=upcoming):
             row["status"] = status_at(Standing(row.pop("standing")), row["valid_from"], row["valid_to"], at).value
-            row["weight"] = round(decayed(row.pop("strength"), row["confirmed_at"], row["half_life_days"], at), 6)
+            row["weight"] = round(decayed(row["strength"], row["confirmed_at"], row["half_life_days"], at), 6)
             row["importance"] = importance(catalogue.spec(row["key"]), len(row["sources"]))
             yield row
 
@@ -89,10 +90,15 @@ class Reader:
             found[fact["subject"]].append(fact)
         return found
 
-    def conflicts(
-        self, *, subject: str | None = None, only_open: bool = False, claims: list[str] | None = None
-    ) -> Rows:
-        return self._stream("conflicts", subject=subject, only_open=only_open, claims=claims)
+    def conflicts(self, **asked: Any) -> Rows:
+        """Oldest first. It takes the fields of `conflict_log.Filter`."""
+        return conflict_log.entries(self.connection, self.tenant, self.audience, conflict_log.Filter(**asked))
+
+    def channel_called(self, name: str) -> str | None:
+        """Its id, if this reader may see it."""
+        found = self.rows("channels_called", id=name, name=name.removeprefix("#"))
+        visible = [row["id"] for row in found if row["audience"] in (PUBLIC, self.audience)]
+        return _the_one_meant(name, visible) if visible else None
 
     def rows(self, query: str, **parameters: object) -> list[Row]:
         return self.connection.execute(SQL[query], self._scope | parameters).fetchall()

@@ -36,8 +36,13 @@ def register_like(connection: Connection, tenant: str, like: str) -> None:
 
 
 def catalogue(connection: Connection, tenant: str) -> Catalogue:
+    return with_additions(own_keys(connection, tenant))
+
+
+def own_keys(connection: Connection, tenant: str) -> str:
+    """In TOML."""
     row = connection.execute(SQL["catalogue"], {"tenant": tenant}).fetchone()
-    return with_additions(row["catalogue"] if row else "")
+    return str(row["catalogue"]) if row else ""
 
 
 def set_catalogue(connection: Connection, tenant: str, additions: str) -> None:

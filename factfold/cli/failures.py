@@ -32,18 +32,21 @@ def _describe(error: Exception) -> tuple[str, int]:
     from conflict.catalogue import CatalogueError
     from factfold.embedded.errors import ServiceError
     from pipeline.local_models.files import ModelUnavailable
+    from pipeline.ruling import BadRuling, NoSuchEntry, RuledMeanwhile
     from pipeline.sources.findings import SourceError
     from storage.migrate import SchemaTooNew
     from storage.reading import Ambiguous
     from workers.settings import SettingsError
 
     match error:
-        case BadInput() | SourceError() | CatalogueError() | Ambiguous() | SettingsError():
+        case (
+            BadInput() | SourceError() | CatalogueError() | Ambiguous() | SettingsError() | BadRuling() | NoSuchEntry()
+        ):
             return str(error), BAD_INPUT
         case ValidationError() if error.title == "Settings":
             faults = (f"FACTFOLD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
             return "; ".join(faults), BAD_INPUT
-        case ServiceError() | ModelUnavailable() | SchemaTooNew() | OSError():
+        case ServiceError() | ModelUnavailable() | SchemaTooNew() | OSError() | RuledMeanwhile():
             return str(error), FAILED
         case psycopg.Error():
             return f"Postgres: {error.diag.message_primary or str(error).strip()}", FAILED

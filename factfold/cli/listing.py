@@ -1,17 +1,15 @@
 """`turns`, `facts` and `conflicts`."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from datetime import datetime
 
 from factfold.cli.access import open_reader
-from factfold.cli.output import SHORT_ID, Row, day, minute, table, write_csv, write_json
-
-CSV_COLUMNS = (
-    *("id", "subject", "key", "outcome", "rule", "reason", "open", "decided_at", "subject_name"),
-    *("holder_value", "holder_speaker", "holder_said_at", "holder_quote", "holder_weight"),
-    *("challenger_value", "challenger_speaker", "challenger_quote", "challenger_weight"),
-)
+from factfold.cli.failures import BadInput
+from factfold.cli.output import SHORT_ID, Row, day, minute, table, write_json
+from factfold.plain_text import log_as_csv
+from pipeline.log_filters import log_filter
 
 
 def turns(tenant: str, channel: str | None, as_json: bool) -> None:
@@ -46,18 +44,19 @@ def facts(
 
 
 def conflicts(
-    tenant: str, channel: str | None, as_json: bool, *, subject: str | None, only_open: bool, as_csv: bool
+    tenant: str, channel: str | None, as_json: bool, typed: Mapping[str, str | None], *, only_open: bool, as_csv: bool
 ) -> None:
-    with (
-        open_reader(tenant, channel) as reader,
-        closing(reader.conflicts(subject=reader.subject_called(subject), only_open=only_open)) as rows,
-    ):
-        if as_json:
-            write_json(rows)
-        elif as_csv:
-            write_csv(rows, CSV_COLUMNS)
-        else:
-            conflict_table(rows, "Nothing waits for review." if only_open else "No conflicts so far.")
+    with open_reader(tenant, channel) as reader:
+        asked, faults = log_filter(reader, typed, only_open=only_open)
+        if faults:
+            raise BadInput(" ".join(f"--{name.replace('_', '-')}: {fault}" for name, fault in faults.items()))
+        with closing(reader.conflicts(**vars(asked))) as rows:
+            if as_json:
+                write_json(rows)
+            elif as_csv:
+                sys.stdout.writelines(log_as_csv(rows))
+            else:
+                conflict_table(rows, "Nothing waits for review." if only_open else "No conflicts here.")
 
 
 def fact_table(rows: Iterable[Row], if_empty: str | None = None) -> None:

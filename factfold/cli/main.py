@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from factfold.cli.commands import privacy, reading, retrieval, running, tokens, writing
+from factfold.cli.commands import privacy, reading, retrieval, reviewing, running, tokens, writing
 
 app = typer.Typer(
     help="Chat turns in; versioned facts and a conflict log out.",
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (running, writing, reading, retrieval, privacy):
+for group in (running, writing, reading, retrieval, reviewing, privacy):
     app.add_typer(group.app)
 app.add_typer(tokens.app, name="token")
 

@@ -1,17 +1,17 @@
-"""Rows as JSON Lines, CSV or a table. Chat text stays text in each."""
+"""Rows as JSON Lines or a table. Chat text stays text in both."""
 
-import csv
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from factfold.plain_text import CONTROLS, inert, iso
 
 Row = Mapping[str, Any]
 
@@ -21,23 +21,15 @@ LONGEST_TABLE = 2000
 PIPED_WIDTH = 120
 
 _STYLES = {
-    **dict.fromkeys(("current",), "green"),
+    **dict.fromkeys(("current", "accepted", "both"), "green"),
     **dict.fromkeys(("upcoming", "superseded"), "cyan"),
     **dict.fromkeys(("disputed", "held"), "yellow"),
-    **dict.fromkeys(("corrected", "retracted"), "magenta"),
+    **dict.fromkeys(("corrected", "retracted", "rejected"), "magenta"),
     **dict.fromkeys(("past", "void", "unmatched"), "dim"),
 }
-# Escape sequences, and the overrides that reorder a line.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_SHOWN_AS = {"\n": " ⏎ ", "\r": "", "\t": " "}
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 screen = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
 notes = Console(highlight=False, markup=False, emoji=False, stderr=True)
-
-
-def inert(text: str) -> str:
-    return _CONTROLS.sub(lambda match: _SHOWN_AS.get(match[0], f"\\u{ord(match[0]):04x}"), text)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -58,8 +50,8 @@ def tell(text: str, style: str = "") -> None:
 
 def write_json(rows: Iterable[Row]) -> None:
     for row in rows:
-        line = json.dumps(row, default=_iso, ensure_ascii=False)
-        sys.stdout.write(_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
+        line = json.dumps(row, default=iso, ensure_ascii=False)
+        sys.stdout.write(CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n")
 
 
 def result(row: Row, sentence: str, as_json: bool) -> None:
@@ -67,12 +59,6 @@ def result(row: Row, sentence: str, as_json: bool) -> None:
         write_json([row])
     else:
         say(sentence)
-
-
-def write_csv(rows: Iterable[Row], columns: Sequence[str]) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow(columns)
-    writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, if_empty: str | None = None) -> None:
@@ -109,17 +95,3 @@ def _laid_out(headings: Sequence[str], cells: list[list[str]]) -> Table:
             *(Text(cell, _STYLES.get(cell, "") if on else "") for cell, on in zip(row, coloured, strict=True))
         )
     return layout
-
-
-def _iso(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
-
-
-def _csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return _iso(value)
-    if isinstance(value, str):
-        # A spreadsheet would run it as a formula.
-        text = "\n".join(map(inert, value.split("\n")))
-        return f"'{text}" if _FORMULA.match(value) else text
-    return value

@@ -6,7 +6,7 @@ from factfold.cli.access import open_database
 from factfold.cli.output import counted, minute, result, say, table, write_json
 from factfold.cli.tenancy import budget_sentence
 from factfold.embedded import home
-from factfold.embedded.api import api_url
+from factfold.embedded.api import api_url, console_token
 from factfold.embedded.crew import start_crew
 from pipeline.entailment.model import ensure_entailment_model
 from storage import providers, queue, reading, tenants
@@ -31,16 +31,26 @@ def fetch_checker(settings: Settings) -> None:
         ensure_entailment_model(settings.cache)
 
 
-def up(as_json: bool) -> None:
+def up(tenant: str, as_json: bool) -> None:
     settings = Settings()
     sentence = destination(settings)
-    open_database(settings).close()
+    with open_database(settings) as database, database.connection() as connection:
+        token = console_token(settings, connection, tenant)
     fetch_checker(settings)
     crew = start_crew(settings, sentence)
     running = home.running(settings)
     url = api_url(settings)
-    row = {"url": url, "console_url": None, "home": str(settings.home), "running": running, "model": crew.destination}
+    console = f"{url}/console/?token={token}"
+    row = {
+        "url": url,
+        "console_url": console,
+        "home": str(settings.home),
+        "running": running,
+        "model": crew.destination,
+    }
     result(row, f"Running in {settings.home}: {', '.join(running)}. {crew.destination} The API is at {url}.", as_json)
+    if not as_json:
+        say(f"This link signs you in to the console: {console}")
 
 
 def down(as_json: bool) -> None:

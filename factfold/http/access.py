@@ -46,6 +46,7 @@ def _needs(scope: Scope) -> Callable[..., Grant]:
 
 MayWrite = Annotated[Grant, Depends(_needs(Scope.WRITE))]
 MayRead = Annotated[Grant, Depends(_needs(Scope.READ))]
+MayReview = Annotated[Grant, Depends(_needs(Scope.REVIEW))]
 
 
 @contextmanager

@@ -5,12 +5,15 @@ from urllib.parse import parse_qsl, urlencode
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from factfold.http import members, reading, retrieval, writing
+from factfold.console.app import build_console
+from factfold.console.rendering import ROOT
+from factfold.http import members, reading, retrieval, reviewing, writing
 from factfold.http.batches import BadEnvelope, refuse_envelope
 from factfold.http.mcp_server import WithToken, build_server
 from factfold.http.replies import PROBLEMS, describe_failures
@@ -36,9 +39,14 @@ def build_app(services: Services) -> FastAPI:
     app.add_middleware(_EitherSpelling)
     app.add_exception_handler(BadEnvelope, refuse_envelope)
     describe_failures(app)
-    for module in (writing, reading, retrieval, members):
+    for module in (writing, reading, retrieval, reviewing, members):
         app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
     app.router.routes.append(Route("/mcp", WithToken(mcp, services)))
+    app.mount(ROOT, build_console(services))
+
+    @app.get("/", include_in_schema=False)
+    async def front_page() -> RedirectResponse:
+        return RedirectResponse(f"{ROOT}/")
 
     @app.get("/healthz", tags=["operate"])
     async def is_alive() -> dict[str, str]:

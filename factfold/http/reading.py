@@ -11,6 +11,7 @@ from factfold.http.access import MayRead, reader_for
 from factfold.http.parameters import Channel, Flag, Moment, Subject
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
+from pipeline.log_filters import log_filter
 from pipeline.sources.fields import Id, OptionalId
 from storage import stories
 
@@ -71,8 +72,22 @@ def explain_fact(grant: MayRead, services: Shared, fact: Id, channel: Channel = 
 
 @router.get("/conflicts")
 def list_conflicts(
-    grant: MayRead, services: Shared, subject: Subject = None, channel: Channel = None, open: Flag = False
+    grant: MayRead,
+    services: Shared,
+    subject: Subject = None,
+    channel: Channel = None,
+    open: Flag = False,
+    key: str | None = None,
+    outcome: str | None = None,
+    rule: str | None = None,
+    said_in: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
 ) -> Response:
     """The conflict log, oldest first."""
+    typed = {"subject": subject, "key": key, "outcome": outcome, "rule": rule, "said_in": said_in}
     with reader_for(services, grant, channel) as reader:
-        return reply({"conflicts": list(reader.conflicts(subject=reader.subject_called(subject), only_open=open))})
+        asked, faults = log_filter(reader, typed | {"since": since, "until": until}, only_open=open)
+        if faults:
+            raise HTTPException(422, " ".join(f"{name}: {fault}" for name, fault in faults.items()))
+        return reply({"conflicts": list(reader.conflicts(**vars(asked)))})

@@ -8,8 +8,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from conflict.catalogue import Catalogue
-from conflict.decay import MIN_CONFIDENCE
+from conflict.catalogue import MIN_CONFIDENCE, Catalogue
 from pipeline.extraction.answers import RecentAnswers
 from pipeline.extraction.endings import implied_endings, in_earlier_words
 from pipeline.extraction.labels import Label, request

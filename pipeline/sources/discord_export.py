@@ -59,12 +59,12 @@ def place_of(file: ExportFile) -> Place | None:
         raise UnreadableFile(file, None, describe(error)) from None
     channel = header.channel
     if channel.type in _DIRECT or header.guild.id == _DIRECT_GUILD:
-        return Place(channel.id, channel.name, None, "dm")
+        return Place(channel.id, channel.name, None, "dm", "@me")
     if channel.type in _PRIVATE_THREAD:
-        return Place(channel.id, channel.name, None, "private")
+        return Place(channel.id, channel.name, None, "private", header.guild.id)
     if channel.type in _PUBLIC_THREAD and channel.parent_id:
-        return Place(channel.parent_id, channel.parent_name, channel.id, None)
-    return Place(channel.id, channel.name, None, None)
+        return Place(channel.parent_id, channel.parent_name, channel.id, None, header.guild.id)
+    return Place(channel.id, channel.name, None, None, header.guild.id)
 
 
 def discord_turns(

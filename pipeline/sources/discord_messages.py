@@ -77,6 +77,7 @@ class Place:
     channel_name: str | None
     thread: str | None
     visibility: Visibility | None
+    guild: str | None = None
 
 
 @dataclass(slots=True)
@@ -110,6 +111,7 @@ class MessageReader:
                 "channel": place.channel,
                 "channel_name": place.channel_name,
                 "visibility": place.visibility,
+                "guild": place.guild,
                 "thread": place.thread,
                 "author": message.author.id,
                 "author_name": message.author.shown_name,

@@ -73,6 +73,14 @@ def _parse(value: object) -> datetime:
     return moment
 
 
+def asked_close(text: str) -> datetime:
+    """The last moment that a reader means: a bare date includes that day."""
+    moment = asked_time(text)
+    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
+        raise ValueError(f"{text} is outside {_YEARS}")
+    return moment + timedelta(days=1, microseconds=-1) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else moment
+
+
 def _from_other_text(text: str) -> datetime:
     text = clean(text).strip()
     if _NUMBER.fullmatch(text):

@@ -38,7 +38,7 @@ where tenant = %(tenant)s and mentions ?| %(people)s::text[];
 
 -- name: remove_channel
 -- The row stays: without it a private channel would be taken for a public one.
-with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s in (audience, channel)),
+with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s = channels[1]),
 unsummarized as (delete from summaries where (tenant, channel) = (%(tenant)s, %(channel)s)),
 known_elsewhere as (
     select author as id from turns where tenant = %(tenant)s

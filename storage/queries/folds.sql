@@ -79,15 +79,15 @@ where (decisions.tenant, decisions.id, decisions.audience) = (%(tenant)s, stale.
 -- name: add_decisions
 insert into decisions (
     tenant, recorded_at, audience, subject, slot, id, key, outcome, rule, reason, challenger_claim, challenger_weight,
-    holder_claim, holder_weight, decided_at, open
+    holder_claim, holder_weight, decided_at, open, channel
 )
 select %(tenant)s, %(now)s, audience, subject, slot, id, key, outcome, rule, reason, challenger_claim,
-       challenger_weight, holder_claim, holder_weight, decided_at, open
+       challenger_weight, holder_claim, holder_weight, decided_at, open, channel
 from jsonb_populate_recordset(null::decisions, %(rows)s)
 on conflict (tenant, id, audience) do update set
-    (subject, slot, key, outcome, rule, reason, challenger_weight, holder_weight, open, voided_at) = (
+    (subject, slot, key, outcome, rule, reason, challenger_weight, holder_claim, holder_weight, open, voided_at) = (
         excluded.subject, excluded.slot, excluded.key, excluded.outcome, excluded.rule, excluded.reason,
-        excluded.challenger_weight, excluded.holder_weight, excluded.open, null
+        excluded.challenger_weight, excluded.holder_claim, excluded.holder_weight, excluded.open, null
     );
 
 -- name: evidence_of_slots

@@ -2,7 +2,8 @@
 select subject, slot, one, other from verdicts where tenant = %(tenant)s and subject = any(%(subjects)s) and same;
 
 -- name: rulings
-select subject, key, audience, accept, op, value, channel, turn_ids, actor, ruled_at, pinned
+select subject, audience_among(tenant, channels) as audience, key, action, value, ends, sources, since, ruled_at, pinned,
+       holder_source, holder_value, challenger_claim, decision_id
 from rulings where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null;
 
 -- name: nominate
@@ -59,11 +60,19 @@ where recency <= %(limit)s
 order by last_said desc, value;
 
 -- name: store_verdict
-insert into verdicts (tenant, subject, slot, id, one, other, same, decided_by, decided_at)
-values (%(tenant)s, %(subject)s, %(slot)s, %(id)s, %(one)s, %(other)s, %(same)s, %(decided_by)s, now())
+insert into verdicts (tenant, subject, slot, id, one, other, same, decided_by, decided_at, reason)
+values (%(tenant)s, %(subject)s, %(slot)s, %(id)s, %(one)s, %(other)s, %(same)s, %(decided_by)s, now(), %(reason)s)
 on conflict (tenant, subject, id) do update
-set same = excluded.same, decided_by = excluded.decided_by, decided_at = excluded.decided_at;
+set same = excluded.same, decided_by = excluded.decided_by, decided_at = excluded.decided_at, reason = excluded.reason;
 
 -- name: forget
 delete from verdicts using unnest(%(subjects)s::text[], %(spellings)s::text[]) as gone (subject, spelling)
 where verdicts.tenant = %(tenant)s and verdicts.subject = gone.subject and gone.spelling in (one, other);
+
+-- name: verdicts
+select verdicts.id, subject, people.name as subject_name, slot, one, other, same, decided_by, decided_at, reason
+from verdicts left join people on (people.tenant, people.id) = (verdicts.tenant, subject)
+where verdicts.tenant = %(tenant)s and (%(subject)s::text is null or subject = %(subject)s)
+    and (%(id)s::text is null or verdicts.id = %(id)s)
+order by same is not false desc, decided_at desc, subject, verdicts.id
+limit %(limit)s;

@@ -8,3 +8,6 @@ where excluded.named_at > coalesce(stored.named_at, '-infinity');
 select id, name from people
 where tenant = %(tenant)s and split_part(lower(name), ' ', 1) = any(%(words)s) and not is_bot
 order by id;
+
+-- name: names
+select id, name from people where tenant = %(tenant)s and id = any(%(ids)s);

@@ -13,7 +13,7 @@ left join merged_ids on (merged_ids.tenant, merged_ids.id) = (%(tenant)s, called
 
 -- name: turns
 select turns.id, channel, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, edited_ts,
-       channels.name as channel_name
+       channels.name as channel_name, channels.guild
 from turns join channels on (channels.tenant, channels.id) = (turns.tenant, turns.channel)
 where turns.tenant = %(tenant)s
     and (channels.visibility = 'public' or channels.id = %(audience)s)
@@ -70,29 +70,6 @@ select distinct id from facts
 where tenant = %(tenant)s and starts_with(id, %(prefix)s) and audience in ('', %(audience)s) and recorded_to is null
 limit 10;
 
--- name: conflicts
-select
-    decision.id, decision.subject, decision.key,
-    case when decision.voided_at is null then decision.outcome else 'void' end as outcome,
-    decision.rule, decision.reason, decision.open, decision.decided_at, people.name as subject_name,
-    holder.value as holder_value, holder.speaker as holder_speaker, holder.said_at as holder_said_at,
-    holder.quote as holder_quote, round(decision.holder_weight::numeric, 6)::float as holder_weight,
-    challenger.value as challenger_value, challenger.speaker as challenger_speaker, challenger.quote as challenger_quote,
-    round(decision.challenger_weight::numeric, 6)::float as challenger_weight
-from decisions as decision
-join claims as challenger on (challenger.tenant, challenger.id) = (decision.tenant, decision.challenger_claim)
-left join claims as holder on (holder.tenant, holder.id) = (decision.tenant, decision.holder_claim)
-left join people on (people.tenant, people.id) = (decision.tenant, decision.subject)
-where decision.tenant = %(tenant)s
-    and (%(subject)s::text is null or decision.subject = %(subject)s)
-    and (decision.open or not %(only_open)s)
-    and (%(claims)s::text[] is null or decision.challenger_claim = any(%(claims)s) or decision.holder_claim = any(%(claims)s))
-    and (decision.audience = %(audience)s or (decision.audience = '' and not exists (
-        select from slots
-        where (tenant, subject, slot, audience) = (decision.tenant, decision.subject, decision.slot, %(audience)s)
-    )))
-order by decision.decided_at, decision.subject, decision.key, decision.outcome <> 'unmatched', decision.id;
-
 -- name: claims
 -- Those that support a fact, or those of a turn.
 select claims.id, claims.subject, claims.key, claims.value, claims.op, claims.target, claims.speaker,
@@ -132,6 +109,12 @@ order by written_at;
 -- name: traces
 select model, prompt, reply, prompt_tokens, completion_tokens, seconds, error, recorded_at
 from traces where tenant = %(tenant)s and shown @> array[turn_digest(%(channel)s, %(turn)s)]
+    -- A public turn can be the context of a private window.
+    and exists (
+        select from windows join channels on (channels.tenant, channels.id) = (windows.tenant, windows.channel)
+        where (windows.tenant, windows.id) = (%(tenant)s, traces.window_id)
+            and (visibility = 'public' or channels.id = %(audience)s)
+    )
 order by id;
 
 -- name: totals
@@ -152,3 +135,44 @@ from windows join turns on (turns.tenant, turns.window_id) = (windows.tenant, wi
 where windows.tenant = %(tenant)s and windows.state = 'parked'
 order by turns.ts, turns.id
 limit %(limit)s;
+
+-- name: private_channels
+select id, name from channels
+where tenant = %(tenant)s and visibility <> 'public' and (%(granted)s::text[] is null or id = any(%(granted)s))
+order by name, id limit 500;
+
+-- name: subjects
+select subject, people.name as subject_name, count(*) as keys
+from (select distinct subject, slot from slots where tenant = %(tenant)s and audience in ('', %(audience)s)) as known
+left join people on (people.tenant, people.id) = (%(tenant)s, subject)
+where strpos(lower(coalesce(people.name, '') || ' ' || subject), lower(%(containing)s)) > 0
+group by subject, people.name
+order by lower(coalesce(people.name, subject)), subject
+limit %(limit)s;
+
+-- name: turns_of_window
+select channel, id, author, author_name, role, ts, text from turns where tenant = %(tenant)s and window_id = %(window)s
+order by ts, length(id), id;
+
+-- name: turns_around
+select centre.id as centre, near.channel, near.id, near.author, near.author_name, near.role, near.ts, near.text,
+       nullif(near.thread, '') as thread, channels.guild
+from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, asked.channel, asked.id) offset 0) as centre
+join channels on (channels.tenant, channels.id) = (%(tenant)s, centre.channel)
+cross join lateral (
+    (
+        select * from turns where (tenant, channel, thread) = (%(tenant)s, centre.channel, centre.thread)
+            and window_id is not null and ts between centre.ts - interval '1 hour' and centre.ts and id <> centre.id
+        order by ts desc limit 3
+    )
+    union all select centre.*
+    union all
+    (
+        select * from turns where (tenant, channel, thread) = (%(tenant)s, centre.channel, centre.thread)
+            and window_id is not null and ts > centre.ts and ts <= centre.ts + interval '1 hour'
+        order by ts limit 2
+    )
+) as near
+where visibility = 'public' or channels.id = %(audience)s
+order by near.ts, length(near.id), near.id;

@@ -98,3 +98,16 @@ def test_a_mistake_gets_its_cause_and_starts_nothing(bare, arguments, variables,
     bare.environment |= variables
     assert cause in bare.run(*arguments, status=status).stderr
     assert not (bare.folder / "home").exists()
+
+
+def test_a_ruling_and_its_undoing(factfold, memory):
+    memory.remember(claim("2025-01-01", "Leeds"), claim("2025-02-01", "Oslo", speaker="ben"))
+    (entry,) = factfold.rows("conflicts", "--open", "--outcome", "disputed", "--until", "2025-02-01")
+    signed = ("--actor", "kim", "--reason", "asked her")
+    assert factfold.rows("rule", entry["id"][:8], "accept", *signed)[0]["id"] == entry["id"]
+    assert memory.values() == ["Oslo"]
+    assert "half_life_days = 30 would agree with 1 of 1" in factfold.run("overturns").stdout
+    factfold.run("rule", entry["id"], "undo", *signed)
+    assert "no conflict" in factfold.run("rule", "nothing", "undo", *signed, status=2).stderr
+    assert len(factfold.rows("what-if", "lives_in", "--half-life-days", 30, "--apply")) == 2
+    assert memory.values() == ["Oslo"]

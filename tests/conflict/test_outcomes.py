@@ -2,7 +2,7 @@
 
 import pytest
 
-from conflict.claims import Op, Ruling
+from conflict.rulings import Action, Ruling
 from tests.claims import day, fold, log, said, statuses, story
 
 LEEDS = said("2025-01-05", "lives_in", "Leeds")
@@ -247,32 +247,21 @@ def test_verdicts_merge_pairs_and_never_chain():
     assert statuses(folded) == [("NYC", "past"), ("NY", "current")]
 
 
-def ruling(value, *, accept, pinned=False):
-    return Ruling(
-        accept=accept,
-        op=Op.ASSERT,
-        value=value,
-        channel=None,
-        turn_ids=frozenset(),
-        actor="analyst",
-        ruled_at=day("2025-03-01"),
-        pinned=pinned,
-    )
+def ruling(claim, action, **more):
+    named = {"key": claim.key, "value": claim.value, "sources": frozenset([claim.source]), "since": claim.said_at}
+    return Ruling(action=Action(action), ruled_at=day("2025-03-01"), **named, **more)
 
 
 def test_an_analyst_confirms_or_rejects_a_held_claim():
     rumour = said("2025-01-01", "allergy", "nuts", by="ben")
-    assert statuses(fold(rumour, rulings=[ruling("nuts", accept=True)])) == [("nuts", "current")]
-    assert statuses(fold(rumour, rulings=[ruling("nuts", accept=False)])) == [("nuts", "corrected")]
+    assert statuses(fold(rumour, rulings=[ruling(rumour, "accept")])) == [("nuts", "current")]
+    assert statuses(fold(rumour, rulings=[ruling(rumour, "reject")])) == [("nuts", "corrected")]
 
 
 def test_a_ruling_yields_to_the_persons_later_word_unless_pinned():
-    claims = LEEDS, said("2025-02-01", "lives_in", "Oslo", by="ben"), LISBON
-    assert statuses(fold(*claims, rulings=[ruling("Oslo", accept=True)]))[1:] == [
-        ("Oslo", "past"),
-        ("Lisbon", "current"),
-    ]
-    pinned = fold(*claims, rulings=[ruling("Oslo", accept=True, pinned=True)])
+    claims = LEEDS, (oslo := said("2025-02-01", "lives_in", "Oslo", by="ben")), LISBON
+    assert statuses(fold(*claims, rulings=[ruling(oslo, "accept")]))[1:] == [("Oslo", "past"), ("Lisbon", "current")]
+    pinned = fold(*claims, rulings=[ruling(oslo, "accept", pinned=True)])
     assert statuses(pinned)[1:] == [("Oslo", "current"), ("Lisbon", "disputed")]
 
 

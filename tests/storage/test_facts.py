@@ -163,15 +163,6 @@ def test_look_alikes_differ_until_a_verdict_is_stored(memory, database):
         assert memory.values() == expected
 
 
-def test_a_stored_ruling_is_an_input_to_the_fold(memory):
-    memory.sql(
-        "insert into rulings (tenant, subject, key, accept, op, value, actor, reason)"
-        " values ('default', 'ana', 'allergy', true, 'assert', 'nuts', 'analyst', 'checked')"
-    )
-    memory.remember(*(claim("2025-01-01", value, "allergy", speaker="ben") for value in ("nuts", "soy")))
-    assert sorted(memory.statuses()) == [("nuts", "current"), ("soy", "held")]
-
-
 def test_extending_the_catalogue_refolds_only_that_tenant(memory, database):
     other = Memory(database, "other")
     for each in (memory, other):

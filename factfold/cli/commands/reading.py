@@ -38,6 +38,12 @@ def conflicts(
     only_open: Annotated[bool, typer.Option("--open", help="Only what waits for review.")] = False,
     csv: Annotated[bool, typer.Option("--csv", help="Write CSV.")] = False,
     subject: Subject = None,
+    key: Annotated[str | None, typer.Option(help="Only this key.")] = None,
+    outcome: Annotated[str | None, typer.Option(help="Only this outcome, such as disputed.")] = None,
+    rule: Annotated[str | None, typer.Option(help="Only this rule, such as newer_word.")] = None,
+    said_in: Annotated[str | None, typer.Option(metavar="CHANNEL", help="Only challenges made there.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to this time, or through this date.")] = None,
     channel: Channel = None,
     tenant: Tenant = "default",
     json: Json = False,
@@ -47,7 +53,10 @@ def conflicts(
 
     if csv and json:
         raise typer.BadParameter("give --csv or --json, not both")
-    listing.conflicts(tenant, channel, json, subject=subject, only_open=only_open, as_csv=csv)
+    typed = {"subject": subject, "key": key, "outcome": outcome, "rule": rule, "said_in": said_in}
+    listing.conflicts(
+        tenant, channel or said_in, json, typed | {"since": since, "until": until}, only_open=only_open, as_csv=csv
+    )
 
 
 @app.command()

@@ -12,10 +12,10 @@ app = typer.Typer()
 
 @app.command()
 def up(tenant: Tenant = "default", json: Json = False) -> None:
-    """Start the database, Redis, the model, the workers and the HTTP API, in the background."""
+    """Start the database, Redis, the model, the workers, the API and the console, in the background."""
     from factfold.cli import services
 
-    services.up(json)
+    services.up(tenant, json)
 
 
 @app.command()

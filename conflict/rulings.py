@@ -1,0 +1,42 @@
+"""An analyst's word on a value in one slot."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    ACCEPT = "accept"
+    REJECT = "reject"
+    BOTH = "both"
+    SET = "set"
+    """Accepts a claim that the analyst has made."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruling:
+    """It names turns and values, not claims, so it outlives re-extraction."""
+
+    action: Action
+    key: str
+    value: str
+    ends: bool = False
+    """Whether it is about the ending of the value."""
+    sources: frozenset[str]
+    since: datetime
+    """When the claim was said."""
+    ruled_at: datetime
+    pinned: bool = False
+    holder_source: str | None = None
+    holder_value: str | None = None
+    challenger_claim: str | None = None
+    decision_id: str | None = None
+    """Kept by the decision on `challenger_claim`, for as long as that claim is."""
+
+    @property
+    def accepts(self) -> bool:
+        return self.action is not Action.REJECT
+
+    @property
+    def pins_holder(self) -> bool:
+        return self.pinned and self.action in (Action.REJECT, Action.BOTH)

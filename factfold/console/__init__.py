@@ -1,0 +1,1 @@
+"""The analysts' console: pages rendered on the server."""

@@ -1,0 +1,52 @@
+"""The console, as an application to mount."""
+
+from collections.abc import Awaitable, Callable
+
+import psycopg
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from factfold.console import signing_in
+from factfold.console.pages import health, log, people, review, tuning, turn
+from factfold.console.rendering import rendered
+from factfold.http.services import Services
+from storage.reading import Ambiguous
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def build_console(services: Services) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.services = services
+    app.mount("/static", StaticFiles(packages=[("factfold.console", "static")]))
+    for module in (signing_in, log, review, people, turn, health, tuning):
+        app.include_router(module.router)
+
+    @app.middleware("http")
+    async def guarded(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = signing_in.from_link(request) or await respond(request)
+        response.headers.update(HEADERS)
+        return response
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 401:
+            return signing_in.form(request)
+        return rendered("problem.html", error.status_code, message=error.detail)
+
+    @app.exception_handler(Ambiguous)
+    async def ambiguous(_: Request, error: Ambiguous) -> Response:
+        return rendered("problem.html", 422, message=str(error))
+
+    @app.exception_handler(psycopg.OperationalError)
+    async def away(*_: object) -> Response:
+        return rendered("problem.html", 503, message="Postgres does not answer. `factfold doctor` says why.")
+
+    return app

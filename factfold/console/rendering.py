@@ -1,0 +1,76 @@
+"""Templates, and the filters that they use. Everything is escaped unless a filter here builds the markup."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from pipeline.ruling import ANALYST, version_of
+from storage.consolidations import trouble
+
+ROOT = "/console"
+
+_SLACK_ID = re.compile(r"\d{10}\.\d{6}")
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def rendered(template: str, status: int = 200, /, **content: object) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(template).render(content), status)
+
+
+def original_of(turn: Mapping[str, Any]) -> str | None:
+    """The message on its own platform, where its ids tell which."""
+    channel, thread, id_ = (quote(turn[part] or "", safe="") for part in ("channel", "thread", "id"))
+    if turn["guild"]:
+        return f"https://discord.com/channels/{quote(turn['guild'], safe='@')}/{thread or channel}/{id_}"
+    if _SLACK_ID.fullmatch(id_):
+        within = f"?{urlencode({'thread_ts': thread, 'cid': channel})}" if thread else ""
+        return f"https://slack.com/archives/{channel}/p{id_.replace('.', '')}{within}"
+    return None
+
+
+def _sentence(text: str) -> Markup:
+    """Its quoted values are isolated, so that right-to-left ones do not reorder it."""
+    parts = re.split(r"(?<=“)(.*?)(?=”)", text, flags=re.DOTALL)
+    return Markup().join(Markup("<bdi>{}</bdi>").format(part) if odd % 2 else part for odd, part in enumerate(parts))
+
+
+def _named(row: Mapping[str, Any], column: str) -> Markup:
+    name = row.get(f"{column}_name") or row[column]
+    return Markup("<bdi>{}</bdi>").format(
+        f"{name.removeprefix(ANALYST)} (analyst)" if name.startswith(ANALYST) else name
+    )
+
+
+def _age(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    unit, count = next(((unit, int(seconds // size)) for unit, size in _UNITS if seconds >= size), ("second", 0))
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
+
+
+_templates = Environment(
+    loader=PackageLoader("factfold.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals["root"] = ROOT
+_templates.filters |= {
+    "day": lambda moment: f"{moment:%Y-%m-%d}" if moment else "",
+    "minute": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
+    "number": lambda count: f"{count:,}",
+    "words": lambda name: name.replace("_", " "),
+    "age": _age,
+    "named": _named,
+    "original": original_of,
+    "sentence": _sentence,
+    "trouble": trouble,
+    "version": version_of,
+}

@@ -1,0 +1,63 @@
+-- name: decisions_starting_with
+select id, audience, subject from decisions
+where tenant = %(tenant)s and id >= %(prefix)s and id < %(prefix)s || 'g'
+    and (%(audience)s::text is null or audience in ('', %(audience)s))
+order by id, audience limit 100;
+
+-- name: claims
+select * from claims where tenant = %(tenant)s and id = any(%(ids)s);
+
+-- name: repeats
+-- The claims that have since added their evidence to the same version.
+select claims.* from evidence as first
+join evidence as further using (tenant, subject, slot, audience, fact_id)
+join claims on (claims.tenant, claims.id) = (further.tenant, further.claim_id)
+where (first.tenant, first.claim_id, first.audience) = (%(tenant)s, %(claim)s, %(audience)s)
+    and first.recorded_to is null and further.recorded_to is null and said_at >= %(since)s;
+
+-- name: add
+insert into rulings ({columns}) values ({values});
+
+-- name: undo
+update rulings set undone_at = clock_timestamp(), undone_by = %(actor)s, undo_reason = %(reason)s
+where (tenant, id) = (%(tenant)s, %(id)s)
+returning action, sources;
+
+-- name: trail
+select rulings.id, decision_id, subject, people.name as subject_name, key, action, value, ends, pinned, actor, reason,
+       ruled_at, undone_at, undone_by, undo_reason, rule, outcome, overturns
+from rulings left join people on (people.tenant, people.id) = (rulings.tenant, subject)
+where rulings.tenant = %(tenant)s and audience_among(rulings.tenant, channels) in ('', %(audience)s)
+    and (%(subject)s::text is null or subject = %(subject)s)
+    and (%(decision)s::text is null or decision_id = %(decision)s or rulings.id = %(ruling)s)
+order by ruled_at desc
+limit %(limit)s;
+
+-- name: in_force
+select id, decision_id, subject, action, value, sources, pinned, actor, reason, ruled_at
+from rulings
+where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null
+    and audience_among(tenant, channels) in ('', %(audience)s)
+order by ruled_at;
+
+-- name: cases
+select key, rule, overturns, action, confidence, challenger_weight, holder_strength, holder_age_days from rulings
+where tenant = %(tenant)s and undone_at is null and audience_among(tenant, channels) in ('', %(audience)s);
+
+-- name: about
+select id, subject, action, value, sources, holder_source, holder_value from rulings
+where tenant = %(tenant)s and subject = any(%(subjects)s);
+
+-- name: remove
+delete from rulings where (tenant, id) = (%(tenant)s, %(id)s);
+
+-- name: narrow
+with blanked as (
+    update claims set op = 'assert', target = null
+    where tenant = %(tenant)s and id = any(%(sources)s) and %(action)s = 'set' and %(holder_is_gone)s
+)
+update rulings set
+    sources = %(sources)s, reason = %(gone)s, undo_reason = case when undone_at is not null then %(gone)s end,
+    holder_source = case when not %(holder_is_gone)s then holder_source end,
+    holder_value = case when not %(holder_is_gone)s then holder_value end
+where (tenant, id) = (%(tenant)s, %(id)s);

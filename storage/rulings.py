@@ -1,0 +1,82 @@
+"""Rulings, in force and undone."""
+
+from collections.abc import Collection, Mapping
+
+from psycopg import sql
+
+from conflict.claims import Claim
+from conflict.values import normal
+from storage.claims import from_row
+from storage.database import Connection, Row, one
+from storage.named_queries import composed, load
+
+SQL = load("rulings")
+
+REASON_GONE = "(removed with a message that it concerned)"
+
+
+def decisions_starting_with(connection: Connection, tenant: str, prefix: str, audience: str | None) -> list[Row]:
+    """Each copy: the public one first, then those of overlays. An audience of None sees them all."""
+    scope = {"tenant": tenant, "prefix": prefix.lower(), "audience": audience}
+    return [
+        row for row in connection.execute(SQL["decisions_starting_with"], scope) if row["id"].startswith(prefix.lower())
+    ]
+
+
+def claims_with_ids(connection: Connection, tenant: str, ids: Collection[str | None]) -> dict[str, Claim]:
+    return {row["id"]: from_row(row) for row in connection.execute(SQL["claims"], {"tenant": tenant, "ids": list(ids)})}
+
+
+def given_subject(connection: Connection, tenant: str, claim: str) -> str | None:
+    """The id that a split would give the claim back to."""
+    given: str | None = one(connection.execute(SQL["claims"], {"tenant": tenant, "ids": [claim]}))["given_subject"]
+    return given
+
+
+def repeats_of(connection: Connection, tenant: str, audience: str, claim: Claim) -> list[Claim]:
+    scope = {"tenant": tenant, "audience": audience, "claim": claim.id, "since": claim.said_at}
+    return [from_row(row) for row in connection.execute(SQL["repeats"], scope)]
+
+
+def add(connection: Connection, tenant: str, ruling: Mapping[str, object]) -> None:
+    row = {"tenant": tenant, **ruling}
+    columns, values = (sql.SQL(", ").join(map(part, row)) for part in (sql.Identifier, sql.Placeholder))
+    connection.execute(composed(SQL["add"], columns=columns, values=values), row)
+
+
+def undo(connection: Connection, tenant: str, ruling: int, actor: str, reason: str) -> Row:
+    return one(connection.execute(SQL["undo"], {"tenant": tenant, "id": ruling, "actor": actor, "reason": reason}))
+
+
+def in_force(connection: Connection, tenant: str, audience: str, subjects: Collection[str]) -> list[Row]:
+    return connection.execute(
+        SQL["in_force"], {"tenant": tenant, "audience": audience, "subjects": list(subjects)}
+    ).fetchall()
+
+
+def trail(
+    connection: Connection, tenant: str, audience: str, *, of: Row | None = None, limit: int | None = None
+) -> list[Row]:
+    """The latest first: all of them, or those of one entry of the log."""
+    entry = of or {}
+    asked = {
+        "subject": entry.get("subject"),
+        "decision": entry.get("id"),
+        "ruling": (entry.get("ruling") or {}).get("id"),
+    }
+    return connection.execute(SQL["trail"], asked | {"tenant": tenant, "audience": audience, "limit": limit}).fetchall()
+
+
+def cases(connection: Connection, tenant: str, audience: str) -> list[Row]:
+    return connection.execute(SQL["cases"], {"tenant": tenant, "audience": audience}).fetchall()
+
+
+def forget(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
+    """A ruling goes with the last of its claims. With any one of them goes its reason, which may quote it."""
+    said = {(claim.subject, claim.source, normal(claim.value)) for claim in gone}
+    for row in connection.execute(SQL["about"], {"tenant": tenant, "subjects": [each[0] for each in said]}).fetchall():
+        left = [source for source in row["sources"] if (row["subject"], source, normal(row["value"])) not in said]
+        holder_is_gone = (row["subject"], row["holder_source"], normal(row["holder_value"] or "")) in said
+        if holder_is_gone or left != row["sources"]:
+            narrowed = {"tenant": tenant, "sources": left, "holder_is_gone": holder_is_gone, "gone": REASON_GONE}
+            connection.execute(SQL["narrow" if left else "remove"], row | narrowed)
