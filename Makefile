@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock fuzz bench-reading bench-console eval-search bench-live bench-import eval eval-checks train
+.PHONY: install demo test lint lock fuzz chaos bench bench-reading bench-console eval-search bench-live bench-import eval eval-checks train
 
 install: .venv/installed
 
@@ -15,7 +15,7 @@ demo: install
 	@sh examples/demo.sh
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .
@@ -25,6 +25,18 @@ lint: install
 
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+.venv-mem0/installed: evals/bench/requirements.txt | install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-mem0
+	$(BIN)/uv pip install --quiet --python .venv-mem0/bin/python --compile-bytecode --requirement $<
+	touch $@
+
+bench: install .venv-mem0/installed
+	$(BIN)/python -m evals.bench --chart docs/speed.svg
+
+chaos: install
+	$(BIN)/python -m evals.chaos
+	$(BIN)/python -m evals.chaos --unfenced --turns 4000 --faults 40
 
 bench-reading: install
 	$(BIN)/python -m evals.replica_speed

@@ -15,13 +15,20 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
+from factfold.embedded.redis import ensure_redis
+from pipeline.breaks import BreakPolicy
 from pipeline.ingest import BATCH_RECORDS, Stored, batches, store_batch
 from pipeline.records import ClaimRecord, turn_or_deletion
 from pipeline.remember import Remembered, remember_batch
+from pipeline.windowing import close_due_windows
+from storage import queue
 from storage.database import Database
 from storage.statistics import refresh
+from workers.celery import make_app
 from workers.settings import Settings
 
 WORDS = ("the", "a", "deploy", "is", "we", "lunch", "tomorrow", "anyone", "seen", "that", "thanks", "failing", "I")
@@ -37,6 +44,7 @@ class Stand:
     database_url: str
     database: Database
     environment: dict[str, str]
+    started: list[psutil.Popen]
 
     def command(self, *arguments: object) -> list[str]:
         return [str(Path(sys.executable).with_name("factfold")), *map(str, arguments)]
@@ -48,6 +56,30 @@ class Stand:
         if done.returncode:
             raise SystemExit(f"factfold {arguments[0]} failed: {done.stderr}")
         return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def start(self, *command: object, **variables: str) -> psutil.Popen:
+        """A process of one's own, on the home's servers. It ends with the stand."""
+        servers = {"FACTFOLD_DATABASE_URL": self.database_url, "FACTFOLD_REDIS_URL": ensure_redis(self.settings)}
+        with (self.folder / "processes.log").open("a") as log:
+            environment = self.environment | servers | variables
+            self.started.append(psutil.Popen(list(map(str, command)), env=environment, stdout=log, stderr=log))
+        return self.started[-1]
+
+    def celery(self, kind: str, *options: str, **variables: str) -> psutil.Popen:
+        name = f"{kind}-{len(self.started)}"
+        own = [f"--schedule={self.folder / name}"] if kind == "beat" else [f"--hostname={name}", "--without-mingle"]
+        return self.start(sys.executable, "-m", "celery", "-A", "workers", kind, *own, *options, **variables)
+
+    def wait_for_workers(self, count: int) -> None:
+        with make_app(Settings(redis_url=ensure_redis(self.settings))) as app:
+            wait_until(lambda: len(app.control.ping(limit=count, timeout=0.5) or ()) >= count, 120)
+
+    def cut(self, tenant: str) -> None:
+        close_due_windows(self.database, tenant, BreakPolicy(), everything=True)
+
+    def pending(self, tenant: str) -> int:
+        with self.database.connection() as connection:
+            return queue.backlog(connection, [tenant]).pending
 
     def file(self, records: Iterable[dict[str, Any]]) -> Path:
         path = self.folder / "records.jsonl"
@@ -72,18 +104,23 @@ class Stand:
 
 
 @contextmanager
-def stand(**variables: str) -> Iterator[Stand]:
-    """Nothing of the caller's own settings but the cache is used."""
+def stand(disk: Path | None = None, /, **variables: str) -> Iterator[Stand]:
+    """Nothing of the caller's own settings but the cache is used. `disk` is where the home goes."""
     for name in [name for name in os.environ if name.startswith(("FACTFOLD_", "OPENAI_")) and name != "FACTFOLD_CACHE"]:
         del os.environ[name]
-    with tempfile.TemporaryDirectory() as name:
-        settings = Settings(home=Path(name) / "home")
+    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory(dir=disk) as home:
+        settings = Settings(home=Path(home))
         ours = {"FACTFOLD_HOME": str(settings.home), "FACTFOLD_ENTAILMENT": "false", "FACTFOLD_LOG_LEVEL": "WARNING"}
+        started: list[psutil.Popen] = []
         try:
             url = ensure_postgres(settings)
             with Database(url) as database:
-                yield Stand(Path(name), settings, url, database, os.environ | ours | variables)
+                yield Stand(Path(name), settings, url, database, os.environ | ours | variables, started)
         finally:
+            for process in started:
+                if process.poll() is None:
+                    process.kill()
+                    process.wait()
             stop_all(settings)
 
 
@@ -112,3 +149,11 @@ def seconds(action: Callable[[], object]) -> float:
 
 def percentile(samples: Sequence[float], percent: int) -> float:
     return statistics.quantiles(samples, n=100, method="inclusive")[percent - 1]
+
+
+def wait_until(condition: Callable[[], object], patience: float = 1800) -> None:
+    deadline = time.monotonic() + patience
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting after {patience:g} s")
+        time.sleep(0.1)

@@ -19,6 +19,7 @@ from storage.turns import TurnKey
 
 BATCH_RECORDS = 10_000
 BATCH_CHARACTERS = 4_000_000
+PLAIN_RECORDS = 50
 CLASHES_NAMED = 5
 
 Record = TypeVar("Record", bound=TurnRecord | Deletion | ClaimRecord)
@@ -83,6 +84,17 @@ def store_batch(
     total.redacted += redacted
     total.clashes += len(added.clashes)
     total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]
+
+
+def store_plain(database: Database, tenant: str, token: str, records: Sequence[TurnRecord | Deletion]) -> Stored | None:
+    """The short way for a few new live turns, which checks the token too. None if `store_batch` is needed."""
+    new = {(record.channel, record.id) for record in records if isinstance(record, TurnRecord) and not record.edited_ts}
+    if not 0 < len(new) == len(records) <= PLAIN_RECORDS:
+        return None
+    incoming, redacted = redacted_turns(records)
+    with database.connection() as connection:
+        added = turns.add_plain(connection, tenant, token, incoming, _names(incoming))
+    return None if added is None else Stored(read=len(records), new=added, redacted=redacted, tenants={tenant})
 
 
 def is_urgent(records: Iterable[TurnRecord | Deletion]) -> bool:

@@ -1,5 +1,8 @@
 """One window, from its lease to its commit. No connection is held while the model works."""
 
+import time
+
+import psycopg
 import structlog
 
 from conflict.catalogue import Catalogue
@@ -14,6 +17,9 @@ from storage.claims import Origin
 from storage.database import Connection, Database
 from storage.queue import Lease
 from storage.rows import Trace
+
+Outcome = Extraction | BadReply | ProviderDown
+COMMIT_WAITS = (0.2, 1, 2, 4, 8, 16)
 
 log = structlog.get_logger()
 
@@ -41,23 +47,31 @@ class WindowProcessor:
         window, catalogue = read_window(self._database, lease.tenant, lease.window_id)
         calls: list[Trace] = []
         try:
-            self._settle(lease, window, calls, self._extract(window, catalogue, calls))
+            self._settle_patiently(lease, window, calls, self._extract(window, catalogue, calls))
+        except psycopg.OperationalError:
+            raise  # The lease runs out, and the window is read again.
         except Exception as error:
             # A fault of ours must not take the queue down with it: it costs an attempt, like a bad reply.
             log.exception("window failed")
             self._settle(lease, window, calls, BadReply(f"internal error: {type(error).__name__}"))
 
-    def _extract(
-        self, window: WindowText, catalogue: Catalogue, calls: list[Trace]
-    ) -> Extraction | BadReply | ProviderDown:
+    def _settle_patiently(self, lease: Lease, window: WindowText, calls: list[Trace], outcome: Outcome) -> None:
+        """The reply has been paid for, so it outwaits a restart of Postgres or a full disk."""
+        for wait in COMMIT_WAITS:
+            try:
+                return self._settle(lease, window, calls, outcome)
+            except psycopg.OperationalError as error:
+                log.warning("Postgres did not take the result", error=type(error).__name__)
+                time.sleep(wait)
+        return self._settle(lease, window, calls, outcome)
+
+    def _extract(self, window: WindowText, catalogue: Catalogue, calls: list[Trace]) -> Outcome:
         try:
             return self._extractor.extract(window, catalogue, calls.append)
         except (BadReply, ProviderDown) as failure:
             return failure
 
-    def _settle(
-        self, lease: Lease, window: WindowText, calls: list[Trace], outcome: Extraction | BadReply | ProviderDown
-    ) -> None:
+    def _settle(self, lease: Lease, window: WindowText, calls: list[Trace], outcome: Outcome) -> None:
         # The first server error is taken for an outage. After that, a harmless turn shows whose fault it is.
         suspect = isinstance(outcome, ProviderDown) and outcome.maybe_input
         at_fault = suspect and lease.stalls > 0 and self._extractor.is_answering()
@@ -85,7 +99,7 @@ class WindowProcessor:
             else:
                 queue.give_back(connection, lease)
 
-    def _note_provider(self, calls: list[Trace], outcome: Extraction | BadReply | ProviderDown) -> None:
+    def _note_provider(self, calls: list[Trace], outcome: Outcome) -> None:
         if isinstance(outcome, ProviderDown):
             log.warning("provider paused", reason=outcome.reason)
             with self._database.connection() as connection:
@@ -99,9 +113,10 @@ class WindowProcessor:
     def _commit(self, connection: Connection, lease: Lease, window: WindowText, extraction: Extraction) -> None:
         earlier = claims.extracted_from(connection, lease.tenant, [(turn.channel, turn.id) for turn in window.turns])
         origin = Origin(self._extractor.name, SCHEMA_VERSION)
-        store_claims(connection, lease.tenant, extraction.claims, origin, replacing=earlier)
         traces.replace_rejections(connection, lease.tenant, lease.window_id, extraction.rejections)
-        queue.complete(connection, lease)
+        queue.complete(connection, lease, len(extraction.claims))
+        # Last, since other windows may be waiting for its subjects' locks.
+        store_claims(connection, lease.tenant, extraction.claims, origin, replacing=earlier)
         log.info(
             "window done", turns=len(window.turns), claims=len(extraction.claims), refused=len(extraction.rejections)
         )

@@ -65,6 +65,7 @@ def load(database: Database, tenant: str, stream: IO[bytes]) -> Counter[str]:
             psycopg.ProgrammingError,
             KeyError,
             TypeError,
+            ValueError,
         ) as error:
             cause = error.diag.message_primary if isinstance(error, psycopg.Error) else repr(error)
             raise SourceError(f"the export is damaged ({cause}); nothing was loaded") from None

@@ -18,6 +18,11 @@ def note_everything(connection: Connection, tenant: str) -> None:
     connection.execute(SQL["note_everything"], {"tenant": tenant})
 
 
+def restart(connection: Connection) -> None:
+    """After a restore, which brings the transaction ids of another server."""
+    connection.execute(SQL["restart"])
+
+
 def cursor(connection: Connection) -> str:
     return str(one(connection.execute(SQL["cursor"]))["cursor"])
 

@@ -1,8 +1,10 @@
 """The connection pool. Open it in the process that uses it, never before a fork."""
 
+import select
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 
 import psycopg
@@ -15,10 +17,13 @@ Connection = psycopg.Connection[DictRow]
 Row = DictRow
 
 CONNECT_SECONDS = 10
+POOL_SECONDS = 30
+RECONNECT_SECONDS = 4
 
 
 class Database:
-    def __init__(self, url: str, *, connections: int = 4) -> None:
+    def __init__(self, url: str, *, connections: int = 4, frozen_after: float = 0) -> None:
+        """With `frozen_after`, Postgres ends a transaction that is idle for so many seconds, and frees its locks."""
         # A direct connection first: its error names the cause, where the pool would only time out.
         with psycopg.connect(url, autocommit=True, connect_timeout=CONNECT_SECONDS) as connection:
             migrate(connection)
@@ -33,13 +38,16 @@ class Database:
                 "prepare_threshold": None,
                 "connect_timeout": CONNECT_SECONDS,
             },
-            configure=_configure,
-            check=ConnectionPool.check_connection,
+            configure=partial(_configure, frozen_after),
+            timeout=POOL_SECONDS,
+            # The pool's pauses between tries double without limit, so it starts afresh.
+            reconnect_timeout=RECONNECT_SECONDS,
+            check=_check,
             open=True,
         )
 
-    def connection(self) -> AbstractContextManager[Connection]:
-        return self._pool.connection()
+    def connection(self, patience: float | None = None) -> AbstractContextManager[Connection]:
+        return self._pool.connection(patience)
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -75,6 +83,18 @@ def now(connection: Connection) -> datetime:
     return moment
 
 
-def _configure(connection: Connection) -> None:
+def _configure(frozen_after: float, connection: Connection) -> None:
     # Compiling a plan takes longer than any of these queries run.
     connection.execute("set time zone 'UTC'; set jit = off")
+    if frozen_after:
+        connection.execute(
+            "select set_config('idle_in_transaction_session_timeout', %s, false)", [f"{frozen_after:.0f}s"]
+        )
+
+
+def _check(connection: Connection) -> None:
+    """A server that has gone has said so, or closed the socket. Looking for that saves a round trip."""
+    waiting = select.poll()
+    waiting.register(connection.fileno(), select.POLLIN)
+    if waiting.poll(0):
+        ConnectionPool.check_connection(connection)

@@ -32,6 +32,10 @@ def migrate(connection: psycopg.Connection[TupleRow]) -> list[str]:
     return missing
 
 
+def is_migrated(connection: psycopg.Connection[TupleRow]) -> bool:
+    return bool(_applied(connection))
+
+
 def _applied(connection: psycopg.Connection[TupleRow]) -> set[str]:
     if connection.execute(SQL["has_ledger"]).fetchone() != (True,):
         return set()

@@ -74,6 +74,7 @@ class Scope:
         else:
             self._run("walk_graph", breadth=str(max(GRAPH_BREADTH, limit)))
             rows = self._run("nearest_in_graph", len(vector), **asked)
+            self._run("leave_graph")
         return {row["id"]: row["similarity"] for row in sorted(rows, key=lambda row: (-row["similarity"], row["id"]))}
 
     def neighbours(self, ids: Collection[int], reach: int) -> list[tuple[int, int, int]]:

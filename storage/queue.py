@@ -46,8 +46,8 @@ def hold(connection: Connection, lease: Lease) -> bool:
     return connection.execute(SQL["hold"], lease.scope).fetchone() is not None
 
 
-def complete(connection: Connection, lease: Lease) -> None:
-    _leave(connection, lease, "done", 0, None)
+def complete(connection: Connection, lease: Lease, claims: int = 0) -> None:
+    connection.execute(SQL["complete"], lease.scope | {"claims": claims})
 
 
 def give_back(connection: Connection, lease: Lease) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol
 
-from storage.database import Connection
+from storage.database import Connection, one
 from storage.named_queries import as_json, load
 from storage.rows import Role, Turn
 
@@ -94,6 +94,15 @@ def add(connection: Connection, tenant: str, turns: Iterable[Incoming], *, live:
         edits = connection.execute(SQL["apply_edits"], scope)
         added.edited = [(row["channel"], row["id"]) for row in edits if row["text_changed"]]
         added.clashes = [(row["channel"], row["id"]) for row in connection.execute(SQL["file_the_rest"], scope)]
+    return added
+
+
+def add_plain(
+    connection: Connection, tenant: str, token: str, turns: Collection[object], people: Collection[object]
+) -> int | None:
+    """Live turns, and their authors' names, in one statement. None if they need `add`, or the token is revoked."""
+    given = {"tenant": tenant, "token": token, "turns": as_json(turns), "people": as_json(people)}
+    added: int | None = one(connection.execute(SQL["add_plain"], given))["added"]
     return added
 
 

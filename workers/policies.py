@@ -20,9 +20,13 @@ def break_policy(settings: Settings) -> BreakPolicy:
     return BreakPolicy(silence=timedelta(seconds=settings.silence_seconds), max_turns=settings.window_turns)
 
 
+def build_llm(settings: Settings) -> Llm:
+    return Llm(_endpoint(settings, chosen_model(settings)))
+
+
 def build_extractor(settings: Settings, entailment: Entailment | None = None) -> Extractor:
     judge = (entailment or Entailment(settings.cache)).judge if settings.entailment else None
-    return Extractor(Llm(_endpoint(settings, chosen_model(settings))), settings.llm_profile, judge)
+    return Extractor(build_llm(settings), settings.llm_profile, judge)
 
 
 def build_embedder(settings: Settings) -> Embedder | None:
@@ -47,7 +51,7 @@ def build_consolidator(
     is_hosted = not settings.uses_embedded_model and settings.llm_profile == "hosted"
     return Consolidator(
         database=database,
-        llm=Llm(_endpoint(settings, chosen_model(settings))) if is_hosted else None,
+        llm=build_llm(settings) if is_hosted else None,
         embedder=embedder,
         entailment=entailment if settings.entailment else None,
         policy=break_policy(settings),

@@ -13,6 +13,7 @@ from workers.policies import build_consolidator, build_embedder, build_extractor
 from workers.settings import Settings
 
 MAX_CONNECTIONS = 10
+LEAST_FROZEN_SECONDS = 10
 
 
 class Runtime:
@@ -21,7 +22,11 @@ class Runtime:
         model = chosen_model(settings)
         self.settings = settings
         self.provider = model.provider
-        self.database = Database(settings.database_url, connections=min(settings.concurrency + 4, MAX_CONNECTIONS))
+        self.database = Database(
+            settings.database_url,
+            connections=min(settings.concurrency + 4, MAX_CONNECTIONS),
+            frozen_after=max(settings.lease_seconds, LEAST_FROZEN_SECONDS),
+        )
         self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds))
         self.entailment = Entailment(settings.cache)
         extractor = build_extractor(settings, self.entailment)

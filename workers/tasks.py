@@ -21,7 +21,7 @@ from pipeline.search.indexing import embed_some, finish, index_some_turns
 from pipeline.sources.fields import is_id
 from pipeline.sources.live import live_turn, sift
 from pipeline.windowing import close_due_windows
-from storage import consolidations, indexing, judgements, providers, queue, retention, statistics, windows
+from storage import consolidations, indexing, judgements, providers, queue, retention, statistics, vitals, windows
 from storage.database import Connection, now
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
@@ -49,6 +49,7 @@ def sweep() -> None:
             close_due_windows(state.database, tenant, break_policy(state.settings))
     recover_expired(state.database)
     with state.database.connection() as connection:
+        vitals.note_sweep(connection)
         statistics.refresh(connection)
         ready = (
             0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, WAITING_WAKE_UPS)

@@ -1,4 +1,4 @@
-"""`up`, `down` and `status`."""
+"""`up`, `migrate`, `down` and `status`."""
 
 from dataclasses import asdict
 
@@ -51,6 +51,11 @@ def up(tenant: str, as_json: bool) -> None:
     result(row, f"Running in {settings.home}: {', '.join(running)}. {crew.destination} The API is at {url}.", as_json)
     if not as_json:
         say(f"This link signs you in to the console: {console}")
+
+
+def migrate(as_json: bool) -> None:
+    open_database(Settings()).close()
+    result({"up_to_date": True}, "The database is up to date.", as_json)
 
 
 def down(as_json: bool) -> None:

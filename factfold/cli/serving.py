@@ -1,7 +1,8 @@
-"""`serve`."""
+"""`serve` and `serve-model`."""
 
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
+from factfold.embedded.weights import ensure_model
 from factfold.http.app import server_for
 from factfold.http.services import Services
 from storage.database import Database
@@ -17,3 +18,11 @@ def serve(host: str | None, port: int | None) -> None:
     with Database(ensure_postgres(settings), connections=CONNECTIONS) as database:
         services = Services(settings.model_copy(update={"redis_url": ensure_redis(settings)}), database)
         server_for(services, host or settings.http_host, port or settings.http_port or DEFAULT_HTTP_PORT).run()
+
+
+def serve_model(host: str, port: int) -> None:
+    from factfold.embedded import model_server
+
+    settings = Settings()
+    key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
+    model_server.serve(ensure_model(settings), port, key, host)

@@ -18,10 +18,10 @@ def usable_cores() -> int:
     return min(physical, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else physical
 
 
-def serve(model: Path, port: int, api_key: str | None) -> None:
+def serve(model: Path, port: int, api_key: str | None, host: str = "127.0.0.1") -> None:
     params = xllamacpp.CommonParams()
     params.model.path = str(model)
-    params.hostnames = ["127.0.0.1"]
+    params.hostnames = [host]
     params.port = port
     params.api_keys = [api_key] if api_key else []
     params.ui = False

@@ -14,17 +14,23 @@ from storage import tokens
 from storage.reading import Reader
 from storage.tokens import Grant, Scope
 
-_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def authorize(services: Services, token: str | None, scope: Scope | None) -> Grant:
+    grant = identify(services, token or "")
+    check(services, grant, scope)
+    return grant
+
+
+def identify(services: Services, token: str) -> Grant:
     """Looked up each time, so that a revoked token stops at once."""
     with services.database.connection() as connection:
         grant = tokens.find(connection, token) if token else None
     if grant is None:
+        services.writers.pop(token, None)
         advice = "send `Authorization: Bearer TOKEN`, with a token from `factfold token create`"
         raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
-    check(services, grant, scope)
     return grant
 
 
@@ -38,7 +44,7 @@ def check(services: Services, grant: Grant, scope: Scope | None) -> None:
 
 
 def _needs(scope: Scope) -> Callable[..., Grant]:
-    def granted(services: Shared, credentials: _Credentials) -> Grant:
+    def granted(services: Shared, credentials: Credentials) -> Grant:
         return authorize(services, credentials.credentials if credentials else None, scope)
 
     return granted

@@ -16,6 +16,7 @@ from factfold.console.rendering import ROOT
 from factfold.http import members, reading, retrieval, reviewing, writing
 from factfold.http.batches import BadEnvelope, refuse_envelope
 from factfold.http.mcp_server import WithToken, build_server
+from factfold.http.operating import Monitor, Timed
 from factfold.http.replies import PROBLEMS, describe_failures
 from factfold.http.services import Services
 from pipeline.sources.limits import MAX_BODY_BYTES
@@ -37,20 +38,19 @@ def build_app(services: Services) -> FastAPI:
     app.state.services = services
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(_EitherSpelling)
+    monitor = Monitor(services.database)
+    app.add_middleware(Timed, requests=monitor.requests)
     app.add_exception_handler(BadEnvelope, refuse_envelope)
     describe_failures(app)
     for module in (writing, reading, retrieval, reviewing, members):
         app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
+    app.include_router(monitor.router)
     app.router.routes.append(Route("/mcp", WithToken(mcp, services)))
     app.mount(ROOT, build_console(services))
 
     @app.get("/", include_in_schema=False)
     async def front_page() -> RedirectResponse:
         return RedirectResponse(f"{ROOT}/")
-
-    @app.get("/healthz", tags=["operate"])
-    async def is_alive() -> dict[str, str]:
-        return {"status": "ok"}
 
     return app
 

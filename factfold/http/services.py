@@ -1,6 +1,6 @@
 """What the routes of one server process share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from limits.strategies import FixedWindowRateLimiter
 
 from pipeline.search.searcher import Searcher
 from storage.database import Database
+from storage.tokens import Grant
 from workers.celery import make_app
 from workers.policies import build_searcher
 from workers.settings import Settings
@@ -25,6 +26,8 @@ log = structlog.get_logger()
 class Services:
     settings: Settings
     database: Database
+    writers: dict[str, Grant] = field(default_factory=dict, repr=False)
+    """Tokens that have sent turns. Each request still has Postgres confirm that its token is not revoked."""
 
     @cached_property
     def limiter(self) -> FixedWindowRateLimiter:

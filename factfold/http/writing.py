@@ -1,15 +1,18 @@
 """Routes that take turns, claims and news of channels and threads. Each answers only after its commit."""
 
-from fastapi import APIRouter, BackgroundTasks, Response
+from fastapi import APIRouter, BackgroundTasks, HTTPException, Request, Response
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
 
-from factfold.http.access import MayWrite
-from factfold.http.batches import RawBody, documented, parse, receipt
-from factfold.http.services import Shared
+from factfold.http.access import Credentials, MayWrite, check, identify
+from factfold.http.batches import BadEnvelope, RawBody, documented, parse, receipt
+from factfold.http.services import Services, Shared
 from pipeline.conversations import end_threads, update_channels
-from pipeline.ingest import Stored, is_urgent, store_batch
+from pipeline.ingest import Stored, is_urgent, store_batch, store_plain
 from pipeline.records import ChannelRecord, ClaimRecord, DeletedFlag, Deletion, ThreadRecord, TurnRecord
 from pipeline.remember import Remembered, remember_batch
 from pipeline.sources.live import Markup, live_turn
+from storage.tokens import Grant, Scope
 
 router = APIRouter(tags=["write"])
 
@@ -20,16 +23,35 @@ router = APIRouter(tags=["write"])
         "turns", [TurnRecord, Markup], [Deletion, DeletedFlag], backfill={"type": "boolean", "default": False}
     ),
 )
-def store_turns(grant: MayWrite, body: RawBody, services: Shared, afterwards: BackgroundTasks) -> Response:
+async def store_turns(request: Request, credentials: Credentials) -> Response:
     """Turns, edits (a later `edited_ts`) and deletions. The same record twice is stored once."""
-    batch, stored = parse(body), Stored()
-    records, faults = batch.sifted("turns", live_turn, grant.tenant)
+    # The busiest route does without dependencies, each of which would cost a trip to a thread.
+    services: Services = request.app.state.services
+    token = credentials.credentials if credentials else ""
+    grant = services.writers.get(token) or await run_in_threadpool(identify, services, token)
+    check(services, grant, Scope.WRITE)
+    services.writers[token] = grant
+    return await run_in_threadpool(_store_turns, services, token, grant, await request.body())
+
+
+def _store_turns(services: Services, token: str, grant: Grant, body: bytes) -> Response:
+    try:
+        batch = parse(body)
+        records, faults = batch.sifted("turns", live_turn, grant.tenant)
+    except (BadEnvelope, HTTPException):
+        identify(services, token)
+        raise
     live = batch.fields.get("backfill") is not True
-    if records:
-        store_batch(services.database, grant.tenant, records, stored, live=live)
+    stored = store_plain(services.database, grant.tenant, grant.id, records) if live else None
+    if stored is None:
+        identify(services, token)
+        stored = Stored()
+        if records:
+            store_batch(services.database, grant.tenant, records, stored, live=live)
+    response = receipt(records, faults, **stored.counts)
     if live and is_urgent(records):
-        afterwards.add_task(services.hurry, grant.tenant)
-    return receipt(records, faults, **stored.counts)
+        response.background = BackgroundTask(services.hurry, grant.tenant)
+    return response
 
 
 @router.post("/claims", **documented("claims", [ClaimRecord]))

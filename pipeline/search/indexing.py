@@ -16,11 +16,13 @@ def catch_up(database: Database, embedder: Embedder | None, tenant: str) -> Iter
     if embedder is None:
         return
     done = 0
+    with database.connection() as connection:
+        waiting = indexing.unembedded_count(connection, tenant)
+        if waiting > indexing.GRAPH_FROM_VECTORS and not indexing.dimensions(connection, tenant, beyond=2 * waiting):
+            indexing.drop_graph(connection, tenant)
     while count := embed_some(database, embedder, tenant):
         done += count
-        with database.connection() as connection:
-            left = indexing.unembedded_count(connection, tenant)
-        yield done, done + left
+        yield done, max(done, waiting)
     finish(database, tenant)
 
 

@@ -6,6 +6,9 @@ insert into changes (tenant, bucket, audience)
 select distinct tenant, subject_bucket(subject), audience from slots where tenant = %(tenant)s
 on conflict (tenant, bucket, audience) do update set xid = pg_current_xact_id();
 
+-- name: restart
+update changes set xid = pg_current_xact_id();
+
 -- name: cursor
 select pg_current_snapshot()::text as cursor;
 

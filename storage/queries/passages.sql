@@ -62,7 +62,12 @@ where distance is not null and {stands}
 limit %(limit)s;
 
 -- name: walk_graph
-select set_config('hnsw.ef_search', %(breadth)s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true);
+-- The planner cannot see the limit through the filters, and would sort every vector.
+select set_config('hnsw.ef_search', %(breadth)s, true), set_config('hnsw.iterative_scan', 'relaxed_order', true),
+       set_config('enable_sort', 'off', true);
+
+-- name: leave_graph
+set local enable_sort = on;
 
 -- name: nearest_in_graph
 select near.id, -distance as similarity from (

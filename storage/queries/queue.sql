@@ -36,6 +36,11 @@ update windows
 set state = %(state)s, attempts = %(attempts)s, error = %(error)s, due_at = now(), lease_token = null, lease_until = null
 where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 
+-- name: complete
+update windows
+set state = 'done', attempts = 0, error = null, lease_token = null, lease_until = null, done_at = now(), claims = %(claims)s
+where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
+
 -- name: stall
 update windows set stalls = stalls + 1 where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 

@@ -1,3 +1,6 @@
+-- name: add_plain
+select store_plain_turns(%(tenant)s, %(token)s, %(turns)s, %(people)s) as added;
+
 -- name: create_stage
 create temporary table staged_turns (
     channel text collate "C", id text collate "C", thread text collate "C", author text, author_name text, role text,

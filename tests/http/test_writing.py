@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pipeline.erasure import erase_person
 from pipeline.sources.limits import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from tests.memory import Memory, claim, turn
 
@@ -104,3 +105,33 @@ def test_a_correction_is_acknowledged_while_redis_is_away(api, write, memory):
     api.services.celery.conf.broker_url = api.services.settings.redis_url.replace("//:", "//:wrong")
     assert write("turns", turn(1, "actually, no")).is_success
     assert texts(memory) == ["actually, no"]
+
+
+def test_the_short_way_stores_what_the_long_way_does_and_obeys_every_bar(api, memory):
+    token, slow = api.token("write"), Memory(memory.database, "slow")
+    known = {"author_name": "Ana", "channel_name": "lobby", "visibility": "public"}
+    records = [
+        turn(1, **known),
+        turn(2, "hi @Ben, my password is Tr0ub4dor", **known, mentions={"ben": "Ben"}, thread="1", ends_thread=True),
+        turn(3, **known | {"author_name": "Ana Q"}, timezone="Asia/Tokyo", reply_to="1"),
+        turn(3, "other text"),
+        {"id": "4", "channel": "general", "deleted": True},
+        turn(4),
+        turn(5, **known | {"channel_name": "hall"}),
+        turn(6, **known | {"visibility": "private"}),
+        turn(8, visibility="private"),
+        turn(7, visibility="public"),
+        turn(9, author="cy"),
+        turn(10, mentions={"cy": "Cy"}),
+    ]
+    for each in (memory, slow):
+        erase_person(memory.database, each.tenant, "cy")
+    for record in records:
+        answer = api.post("/v1/turns", token, turns=[record]).json()
+        assert slow.store(record, live=True).counts.items() <= answer.items()
+    for table in ("turns", "channels", "people"):
+        query = f"select to_jsonb(t) - 'tenant' - 'received_at' from {table} t where tenant = %s order by id"
+        assert memory.sql(query, "default") == memory.sql(query, "slow")
+
+    memory.sql("update tokens set revoked_at = now()")
+    assert api.post("/v1/turns", token, turns=[turn(11)]).status_code == 401

@@ -139,6 +139,8 @@ def test_a_large_tenant_gets_a_graph_that_keeps_the_filters(memory, scripted, mo
     with memory.searcher().opened(Query(tenant="default", text="harbour")) as (scope, vector):
         assert indexing.has_graph(scope.reader.connection, "default")
         assert list(scope.nearest(vector, 10, exactly=False)) == list(scope.nearest(vector, 10, exactly=True)) != []
+        walks = "select pg_stat_get_xact_numscans(oid) as count from pg_class where relname ~ '^vectors_[0-9a-f]+$'"
+        assert scope.reader.connection.execute(walks).fetchone()["count"] == 1
 
 
 @pytest.mark.model

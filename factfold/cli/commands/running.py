@@ -47,6 +47,51 @@ def status(tenant: Tenant = "default", json: Json = False) -> None:
     services.status(tenant, json)
 
 
+@app.command("serve-model")
+def serve_model(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, envvar="FACTFOLD_MODEL_PORT")] = 8080,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Run the embedded model alone, in the foreground. It demands FACTFOLD_LLM_API_KEY if that is set."""
+    from factfold.cli import serving
+
+    serving.serve_model(host, port)
+
+
+@app.command()
+def migrate(tenant: Tenant = "default", json: Json = False) -> None:
+    """Bring the database up to this release. Every other command does so too."""
+    from factfold.cli import services
+
+    services.migrate(json)
+
+
+@app.command()
+def doctor(tenant: Tenant = "default", json: Json = False) -> None:
+    """Name what is wrong, and what to do about it."""
+    from factfold.cli import doctor
+
+    doctor.doctor(tenant, json)
+
+
+@app.command()
+def backup(file: Path, tenant: Tenant = "default", json: Json = False) -> None:
+    """Write the whole database, with every tenant, to a file."""
+    from factfold.cli import backups
+
+    backups.backup(file, json)
+
+
+@app.command()
+def restore(file: Path, tenant: Tenant = "default", json: Json = False) -> None:
+    """Restore a backup into a new home or an empty database."""
+    from factfold.cli import backups
+
+    backups.restore(file, json)
+
+
 @app.command("tenant")
 def tenant_(
     daily_tokens: Annotated[

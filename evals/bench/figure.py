@@ -1,0 +1,18 @@
+"""One line of the benchmark's table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    measured: str
+    ratio: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        target = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}" if self.at_most else ""
+        is_met = (self.at_least or 0) <= self.ratio <= (self.at_most or self.ratio)
+        ratio = f"{self.ratio:.2f}" if self.ratio < 10 else f"{self.ratio:.0f}"
+        return f"| {self.what} | {self.measured} | {ratio if is_met else f'**{ratio}**, missed'} | {target} |"

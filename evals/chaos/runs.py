@@ -1,0 +1,92 @@
+"""Feed the chat, with or without faults, and compare what is left."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from evals.chaos.chat import Chat
+from evals.chaos.rig import LONGEST_CALL_SECONDS, VARIABLES, MoodyModel, Rig
+from evals.scripted_model import ScriptedModel
+from evals.stand import Stand, stand, wait_until
+
+BATCH_RECORDS = 25
+FAULT_GAP_SECONDS = 1.0
+PATIENCE_SECONDS = 600
+
+MEMORY = {
+    "facts": "select audience, id, subject, key, value, standing, valid_from, valid_to, strength, confirmed_at,"
+    " ended_by from facts where recorded_to is null",
+    "pieces of evidence": "select audience, claim_id, fact_id from evidence where recorded_to is null",
+    "live decisions": "select audience, id, outcome, rule, reason, open, challenger_weight, holder_weight"
+    " from decisions where voided_at is null",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    memory: dict[str, set[tuple[Any, ...]]]
+    texts: dict[tuple[str, str], str]
+    stuck: int
+    parked: int
+    faults: Counter[str]
+
+
+def run(chat: Chat, faults: int, seed: int, *, unfenced: bool = False) -> Outcome:
+    moody = MoodyModel(seed, LONGEST_CALL_SECONDS if faults else 0)
+    batches = [chat.records[start : start + BATCH_RECORDS] for start in range(0, len(chat.records), BATCH_RECORDS)]
+    with ScriptedModel(moody) as model, stand(FACTFOLD_LLM_BASE_URL=model.url, **VARIABLES) as home:
+        rig = Rig(home, moody, seed, unfenced=unfenced)
+        storm = (list(rig.faults) * faults)[:faults]
+        random.Random(seed).shuffle(storm)
+        if faults:
+            home.celery("beat")
+
+        def feed(share: int, shares: int) -> None:
+            for batch in batches[len(batches) * share // shares : len(batches) * (share + 1) // shares]:
+                rig.deliver(http, batch)
+                time.sleep(FAULT_GAP_SECONDS * faults / len(batches))
+
+        # Each fault strikes while its own share of the chat is arriving.
+        with rig.client() as http, ThreadPoolExecutor(1) as feeder:
+            for number, name in enumerate(storm):
+                fed = feeder.submit(feed, number, faults)
+                time.sleep(FAULT_GAP_SECONDS / 2)
+                rig.faults[name]()
+                fed.result()
+            if not faults:
+                feed(0, 1)
+        rig.thaw()
+        return settled(home, Counter(storm))
+
+
+def settled(home: Stand, faults: Counter[str]) -> Outcome:
+    """The workers get no help but one `retry`: a turn on which the model failed three times is parked by design."""
+
+    def wait() -> None:
+        with suppress(TimeoutError):
+            wait_until(lambda: not home.pending("default"), PATIENCE_SECONDS)
+
+    wait()
+    parked = home.run("retry")[0]["retried"]
+    wait()
+    ((stuck,),) = home.sql("select count(*) from windows where state <> 'done'")
+    texts = {(channel, id_): text for channel, id_, text in home.sql("select channel, id, text from turns")}
+    memory = {name: set(home.sql(query)) for name, query in MEMORY.items()}
+    return Outcome(memory, texts, stuck + home.pending("default"), parked, faults)
+
+
+def differences(chat: Chat, calm: Outcome, stormy: Outcome) -> Iterator[str]:
+    for name, rows in calm.memory.items():
+        if not rows:
+            yield f"the calm run has no {name}"
+        if differing := rows ^ stormy.memory[name]:
+            yield f"{len(differing):,} {name} differ from the calm run's"
+    if wrong := chat.final_texts.items() ^ stormy.texts.items():
+        yield f"{len(wrong):,} acknowledged turns are missing, outdated or not deleted"
+    if stormy.stuck:
+        yield f"{stormy.stuck:,} windows or turns are stuck"
