@@ -42,8 +42,9 @@ def can_be_same(left: str, right: str) -> bool:
     return _marks(left) == _marks(right)
 
 
-def _marks(value: str) -> list[str]:
-    return sorted(match["month"] or match[0] for match in _MARKS.finditer(normal(value).replace("_", " ")))
+@lru_cache(maxsize=4096)
+def _marks(value: str) -> tuple[str, ...]:
+    return tuple(sorted(match["month"] or match[0] for match in _MARKS.finditer(normal(value).replace("_", " "))))
 
 
 class Likeness(IntEnum):
@@ -121,9 +122,9 @@ def nominate(new: Iterable[str], known: Collection[str]) -> Iterator[tuple[str, 
     """Pairs of normal forms, each in sorted order, that look alike enough to need a verdict."""
     by_marks = defaultdict(list)
     for value in sorted(known):
-        by_marks[tuple(_marks(value))].append(value)
+        by_marks[_marks(value)].append(value)
     for value in new:
-        if candidates := [other for other in by_marks[tuple(_marks(value))] if other != value]:
+        if candidates := [other for other in by_marks[_marks(value)] if other != value]:
             for other in sorted({*_close_in_spelling(value, candidates), *_related(value, candidates)}):
                 yield min(value, other), max(value, other)
 

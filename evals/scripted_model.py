@@ -77,14 +77,15 @@ def episode(topic: str = "a chat", **fields: object) -> Response:
     return completion(json.dumps({"topic": topic, **empty, **fields}))
 
 
-def embeddings(texts: str | list[str]) -> Response:
+def embeddings(texts: str | list[str], encoding: str | None) -> Response:
     """Words hashed into dimensions, so that texts with the same words are near each other."""
     data = []
     for index, text in enumerate([texts] if isinstance(texts, str) else texts):
         vector = array("f", bytes(4 * DIMENSIONS))
         for word in re.findall(r"\w+", text.lower()) or [""]:
             vector[crc32(word.encode()) % DIMENSIONS] += 1
-        data.append({"object": "embedding", "index": index, "embedding": b64encode(vector.tobytes()).decode()})
+        encoded = b64encode(vector.tobytes()).decode() if encoding == "base64" else vector.tolist()
+        data.append({"object": "embedding", "index": index, "embedding": encoded})
     return Response(
         {"object": "list", "model": "scripted", "data": data, "usage": {"prompt_tokens": 0, "total_tokens": 0}}
     )
@@ -108,7 +109,7 @@ def delayed(seconds: float, response: Response) -> Response:
 def default_script(request: Request) -> Response:
     """A claim for each line `key = value` (assert), `key != value` (retract) or `actually key = value` (correct)."""
     if "input" in request.body:
-        return embeddings(request.body["input"])
+        return embeddings(request.body["input"], request.body.get("encoding_format"))
     if "open_questions" in request.body["messages"][0]["content"]:
         return episode()
     found = []

@@ -156,4 +156,4 @@ def wait_until(condition: Callable[[], object], patience: float = 1800) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"still waiting after {patience:g} s")
-        time.sleep(0.1)
+        time.sleep(0.2)

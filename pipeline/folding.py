@@ -135,7 +135,9 @@ def _replay(
             slot_rules = rules[slot[0]].for_slot(slot[1], audience)
             # An audience with no claims of its own has no overlay, and reads the public fold.
             folded = replay(_visible(heard[slot], audience) if audience in with_claims else [], slot_rules)
-            results[FoldKey(*slot, audience)] = Result(folded, slot_rules.fingerprint, whole=True)
+            results[FoldKey(*slot, audience)] = Result(
+                folded, slot_rules.fingerprint, whole=True, is_first=audience not in stored[slot]
+            )
     return results
 
 

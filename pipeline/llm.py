@@ -200,7 +200,7 @@ class Llm:
         elif schema and dialect.response_format == "json_object":
             options["response_format"] = {"type": "json_object"}
         if grammar and dialect.grammar:
-            options["extra_body"] = {"grammar": grammar}
+            options["grammar"] = grammar
         if dialect.token_limit == "max_tokens":
             options["max_tokens"] = max_tokens
         elif dialect.token_limit:
@@ -221,7 +221,9 @@ class Llm:
         completions = self._client.chat.completions.with_streaming_response
         body = bytearray()
         try:
-            with completions.create(model=self.endpoint.model, messages=messages, **options) as response:
+            # As the extra body, which the SDK does not walk through: that walk is most of what a call costs it.
+            sent = {"messages": messages, **options}
+            with completions.create(model=self.endpoint.model, messages=(), extra_body=sent) as response:
                 for chunk in response.iter_bytes():
                     body += chunk
                     if time.monotonic() > deadline:

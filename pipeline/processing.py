@@ -1,6 +1,8 @@
 """One window, from its lease to its commit. No connection is held while the model works."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import psycopg
 import structlog
@@ -19,6 +21,7 @@ from storage.queue import Lease
 from storage.rows import Trace
 
 Outcome = Extraction | BadReply | ProviderDown
+Around = Callable[[], AbstractContextManager[None]]
 COMMIT_WAITS = (0.2, 1, 2, 4, 8, 16)
 
 log = structlog.get_logger()
@@ -30,24 +33,29 @@ class WindowProcessor:
         self._leases = leases
         self._extractor = extractor
         self._provider = provider
+        self._may_be_failing = True
 
-    def process_next(self, *, only_live: bool = False) -> bool:
+    def process_next(self, *, only_live: bool = False, around_call: Around = nullcontext) -> bool:
         """False if there was nothing to do, or the provider is paused."""
         with self._database.connection() as connection:
-            if providers.is_paused(connection, self._provider):
-                return False
+            outage = providers.state(connection, self._provider)
+        if outage == "paused":
+            return False
+        self._may_be_failing = outage == "failing"
         with self._leases.next_lease(only_live) as lease:
             if lease is None:
                 return False
             with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_id):
-                self.process(lease)
+                self.process(lease, around_call)
         return True
 
-    def process(self, lease: Lease) -> None:
+    def process(self, lease: Lease, around_call: Around = nullcontext) -> None:
         window, catalogue = read_window(self._database, lease.tenant, lease.window_id)
         calls: list[Trace] = []
         try:
-            self._settle_patiently(lease, window, calls, self._extract(window, catalogue, calls))
+            with around_call():
+                outcome = self._extract(window, catalogue, calls)
+            self._settle_patiently(lease, window, calls, outcome)
         except psycopg.OperationalError:
             raise  # The lease runs out, and the window is read again.
         except Exception as error:
@@ -106,7 +114,7 @@ class WindowProcessor:
                 providers.pause(
                     connection, self._provider, outcome.reason, outcome.retry_after, needs_person=outcome.needs_person
                 )
-        elif calls:
+        elif calls and self._may_be_failing:
             with self._database.connection() as connection:
                 providers.answered(connection, self._provider)
 

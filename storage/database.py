@@ -19,10 +19,11 @@ Row = DictRow
 CONNECT_SECONDS = 10
 POOL_SECONDS = 30
 RECONNECT_SECONDS = 4
+ONLY_IF_ASKED = 2**62
 
 
 class Database:
-    def __init__(self, url: str, *, connections: int = 4, frozen_after: float = 0) -> None:
+    def __init__(self, url: str, *, connections: int = 4, frozen_after: float = 0, prepared: bool = False) -> None:
         """With `frozen_after`, Postgres ends a transaction that is idle for so many seconds, and frees its locks."""
         # A direct connection first: its error names the cause, where the pool would only time out.
         with psycopg.connect(url, autocommit=True, connect_timeout=CONNECT_SECONDS) as connection:
@@ -31,11 +32,11 @@ class Database:
             url,
             min_size=1,
             max_size=connections,
-            # Unprepared statements are planned for their values, and work through PgBouncer.
             kwargs={
                 "autocommit": True,
                 "row_factory": dict_row,
-                "prepare_threshold": None,
+                # Readers' queries have optional filters, and must be planned for their values. A worker's repeat.
+                "prepare_threshold": 2 if prepared else ONLY_IF_ASKED,
                 "connect_timeout": CONNECT_SECONDS,
             },
             configure=partial(_configure, frozen_after),

@@ -41,6 +41,8 @@ class Result:
     fingerprint: str
     whole: bool
     """A replay, so what it lacks is gone. Otherwise a step, which removes nothing."""
+    is_first: bool = False
+    """Nothing is stored yet to compare it with."""
 
 
 def checkpoints(
@@ -104,7 +106,7 @@ def _rows(items: Mapping[str, Item]) -> list[Row]:
 def _stored(
     connection: Connection, tenant: str, table: str, results: Mapping[FoldKey, Result], wanted: dict[FoldKey, list[Row]]
 ) -> Iterator[Row]:
-    whole = [key._asdict() for key, result in results.items() if result.whole]
+    whole = [key._asdict() for key, result in results.items() if result.whole and not result.is_first]
     named = [
         {"audience": key.audience, "id": row["id"]} for key in results if not results[key].whole for row in wanted[key]
     ]

@@ -20,7 +20,7 @@ KEYS = ""
 """In place of a slot, for a pair of keys."""
 
 MENTIONS_READ = 500
-"""For each key and audience, the latest."""
+"""The latest claims, for each key and audience."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +143,7 @@ def mentions(
     }
     if slot_of:
         scope = {"subjects": [subject for subject, _ in slot_of], "keys": [key for _, key in slot_of]}
+        scope["slots"] = [name for _, name in slot_of.values()]
         for row in connection.execute(SQL["mentions"], scope | {"tenant": tenant, "limit": MENTIONS_READ}):
             slot = slot_of[row.pop("subject"), row.pop("key")]
             found[slot].append(Mention(value=normal(row.pop("value")), **row))

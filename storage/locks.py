@@ -9,7 +9,7 @@ from storage.named_queries import load
 SQL = load("locks")
 
 # Subjects share this many locks, so that a large commit cannot fill Postgres's lock table.
-SUBJECT_LOCKS = 128
+SUBJECT_LOCKS = 512
 
 
 def share_tenant(connection: Connection, tenant: str) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from storage.database import Connection
 from storage.named_queries import load
@@ -21,8 +22,14 @@ class Outage:
     needs_person: bool
 
 
+def state(connection: Connection, provider: str) -> Literal["well", "failing", "paused"]:
+    """One that is failing has not answered since its pause ended."""
+    row = connection.execute(SQL["state"], {"provider": provider}).fetchone()
+    return "well" if row is None else "paused" if row["is_paused"] else "failing"
+
+
 def is_paused(connection: Connection, provider: str) -> bool:
-    return connection.execute(SQL["is_paused"], {"provider": provider}).fetchone() is not None
+    return state(connection, provider) == "paused"
 
 
 def pause(connection: Connection, provider: str, reason: str, retry_after: float | None, *, needs_person: bool) -> None:

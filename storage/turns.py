@@ -102,7 +102,7 @@ def add_plain(
 ) -> int | None:
     """Live turns, and their authors' names, in one statement. None if they need `add`, or the token is revoked."""
     given = {"tenant": tenant, "token": token, "turns": as_json(turns), "people": as_json(people)}
-    added: int | None = one(connection.execute(SQL["add_plain"], given))["added"]
+    added: int | None = one(connection.execute(SQL["add_plain"], given, prepare=True))["added"]
     return added
 
 

@@ -15,8 +15,8 @@ NIGHTLY_CHECK_SECONDS = 300
 SOCKET_SECONDS = 10
 LIVE_CALLS = 2
 """Model calls, beyond the concurrency, that no backfill may take."""
-SPARE_THREADS = 6
-"""For cutting, judging, indexing and the slower jobs, so that a wake-up always finds one free."""
+TASK_THREADS = 16
+"""More than the slow jobs can take, so that a wake-up always finds one free."""
 CONTROL_QUEUE = "factfold.control"
 EXTRACT_QUEUE = "factfold.extract"
 
@@ -28,9 +28,9 @@ def make_app(settings: Settings) -> Celery:
         task_default_queue=CONTROL_QUEUE,
         task_routes={"factfold.extract": {"queue": EXTRACT_QUEUE}},
         task_ignore_result=True,
-        # Threads, because a task mostly waits for the model.
+        # Threads, so that tasks share one copy of the local models.
         worker_pool="threads",
-        worker_concurrency=settings.concurrency + LIVE_CALLS + SPARE_THREADS,
+        worker_concurrency=TASK_THREADS,
         worker_prefetch_multiplier=1,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,

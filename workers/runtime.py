@@ -7,6 +7,7 @@ from pipeline.entailment.model import Entailment
 from pipeline.leases import LeaseKeeper
 from pipeline.processing import WindowProcessor
 from storage.database import Database
+from workers.callers import Callers
 from workers.celery import LIVE_CALLS
 from workers.model_choice import chosen_model
 from workers.policies import build_consolidator, build_embedder, build_extractor
@@ -26,6 +27,7 @@ class Runtime:
             settings.database_url,
             connections=min(settings.concurrency + 4, MAX_CONNECTIONS),
             frozen_after=max(settings.lease_seconds, LEAST_FROZEN_SECONDS),
+            prepared=True,
         )
         self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds))
         self.entailment = Entailment(settings.cache)
@@ -40,7 +42,7 @@ class Runtime:
         self.judging = threading.Lock()
         self.cutting = threading.Lock()
         self.live_slots = threading.BoundedSemaphore(LIVE_CALLS)
-        self.call_slots = threading.BoundedSemaphore(settings.concurrency)
+        self.callers = Callers(self.processor, settings.concurrency)
 
 
 _runtime: Runtime | None = None

@@ -29,9 +29,8 @@ from workers.policies import break_policy, build_embedder
 from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings, SettingsError
 
-WAITING_WAKE_UPS = 256
-# An extraction task takes further windows for this long, and then lets other tasks have its thread.
-TURN_SECONDS = 2
+WAKE_UPS = 16
+BACKFILL_WINDOWS = 256
 PAIRS_PER_TENANT = 50
 CHORE_EXPIRES_SECONDS = 20
 INDEXING_SECONDS = 10
@@ -52,11 +51,11 @@ def sweep() -> None:
         vitals.note_sweep(connection)
         statistics.refresh(connection)
         ready = (
-            0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, WAITING_WAKE_UPS)
+            0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, BACKFILL_WINDOWS)
         )
         unjudged = state.settings.entailment and judgements.tenants_with_nominations(connection)
         # A backfill's extraction goes first: facts matter more than finding its raw turns.
-        unindexed = ready < WAITING_WAKE_UPS and _tenants_to_index(connection)
+        unindexed = ready < BACKFILL_WINDOWS and _tenants_to_index(connection)
     if unjudged:
         judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
     if unindexed:
@@ -65,19 +64,13 @@ def sweep() -> None:
         with app.connection_for_write() as broker:
             channel: Any = broker.default_channel
             waiting = channel.queue_declare(EXTRACT_QUEUE).message_count
-        _wake(ready - waiting)
+        _wake(min(ready, WAKE_UPS) - waiting)
 
 
 @app.task(name="factfold.extract")
 def extract() -> None:
-    """Process the most urgent windows."""
-    state = runtime()
-    # The calls in progress wake their own successors, so a wake-up with no free slot is simply dropped.
-    with _if_free(state.call_slots) as free:
-        deadline = time.monotonic() + TURN_SECONDS
-        while (more := free and state.processor.process_next()) and time.monotonic() < deadline:
-            pass
-    _wake(int(more))
+    """Process the most urgent windows, until none is left."""
+    runtime().callers.add_one()
 
 
 @app.task(name="factfold.hurry")

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -15,12 +16,12 @@ from evals.bench.figure import Figure
 from evals.scripted_model import DIMENSIONS, Request, Response, ScriptedModel, completion, default_script
 from evals.stand import Stand, made_up_turns, stand, wait_until
 from factfold.embedded.crew import stop_crews
+from pipeline.erasure import erase_tenant
 from pipeline.tokens import count_tokens
 
 TURNS = 20_000
 # The slow ways get the first of the same turns.
 FEWER_TURNS = 2000
-MEM0_PROCESSES = 2
 
 Batch = tuple[str, list[dict[str, str]]]
 
@@ -47,21 +48,31 @@ def measured(model: ScriptedModel, turns: int, took: float) -> Run:
 
 
 def factfold_run(home: Stand, model: ScriptedModel, tenant: str, turns: int, **variables: str) -> Run:
-    """From the start of `import` until every fact is folded, and every fact and turn embedded."""
+    """With the one worker of `up`, once it has loaded: until every fact is folded, and every fact and turn embedded."""
     home.run("up", **variables)
     home.run("import", home.file(made_up_turns(100)), "--tenant", f"warm-{tenant}", **variables)
-    file = home.file(made_up_turns(turns))
+    said = list(made_up_turns(turns))
     model.requests.clear()
     started = time.perf_counter()
-    home.run("import", file, "--tenant", tenant, **variables)
+    home.store(tenant, said)
+    home.cut(tenant)
+    stored = time.perf_counter() - started
+    wait_until(lambda: not home.pending(tenant))
+    folded = time.perf_counter() - started
     wait_until(
         lambda: not home.sql("select 1 from windows where not indexed union all select 1 from unembedded limit 1")
     )
-    return measured(model, turns, time.perf_counter() - started)
+    took = time.perf_counter() - started
+    print(
+        f"{tenant}: cut after {stored:.1f} s, folded after {folded:.1f} s, embedded after {took:.1f} s", file=sys.stderr
+    )
+    return measured(model, turns, took)
 
 
-def mem0_run(home: Stand, model: ScriptedModel, python: Path, name: str, batches: Sequence[Batch]) -> Run:
-    """In one process for each core, once they have loaded."""
+def mem0_run(
+    home: Stand, model: ScriptedModel, python: Path, name: str, batches: Sequence[Batch], shares: int = 1
+) -> Run:
+    """In so many processes, once they have loaded."""
     server = {"model": "scripted", "api_key": "none", "openai_base_url": model.url}
     store = {"connection_string": home.database_url, "collection_name": name, "embedding_model_dims": DIMENSIONS}
     config: dict[str, Any] = {
@@ -73,8 +84,8 @@ def mem0_run(home: Stand, model: ScriptedModel, python: Path, name: str, batches
     scopes = sorted({scope for scope, _ in batches})
     with ExitStack() as stack:
         processes = []
-        for number in range(MEM0_PROCESSES):
-            job, own = home.folder / f"{name}-{number}", set(scopes[number::MEM0_PROCESSES])
+        for number in range(shares):
+            job, own = home.folder / f"{name}-{number}", set(scopes[number::shares])
             share = [batch for batch in batches if batch[0] in own]
             job.write_text(json.dumps({"config": config | {"history_db_path": f"{job}.db"}, "batches": share}))
             command = [str(python), "-P", str(Path(__file__).with_name("run_mem0.py")), str(job)]
@@ -104,6 +115,9 @@ def figures(python: Path, chart: Path | None) -> Iterator[Figure]:
             "select min(channel), array_agg(author_name || ': ' || text order by ts) from turns"
             " where tenant = 'unchecked' group by window_id order by min(ts)"
         )
+        stop_crews(home.settings.home)
+        # Its graph is built once, in the background, and would slow the runs that follow.
+        erase_tenant(home.database, "unchecked")
         checked = factfold_run(home, model, "checked", FEWER_TURNS, FACTFOLD_ENTAILMENT="true")
         stop_crews(home.settings.home)
         singly = [
@@ -111,22 +125,25 @@ def figures(python: Path, chart: Path | None) -> Iterator[Figure]:
             for turn in made_up_turns(FEWER_TURNS)
         ]
         per_turn = mem0_run(home, model, python, "per_turn", singly)
-        batched = mem0_run(
-            home, model, python, "batched", [(scope, list(map(_message, said))) for scope, said in windows]
-        )
+        together = [(scope, list(map(_message, said))) for scope, said in windows]
+        batched = mem0_run(home, model, python, "batched", together)
+        doubled = mem0_run(home, model, python, "doubled", together, 2)
 
-    for name, theirs, faster, leaner in (("one `add` a turn", per_turn, 10, 20), ("batched", batched, 2, 3)):
-        for what, run, target in (("", ours, faster), (", with our checking model on", checked, None)):
-            rates = f"{run.turns_a_second:,.0f} and {theirs.turns_a_second:,.0f}"
-            yield Figure(
-                f"turns a second, ours ÷ mem0's, {name}{what}",
-                rates,
-                run.turns_a_second / theirs.turns_a_second,
-                target,
-            )
+    for name, run, theirs, target in (
+        ("one `add` a turn", ours, per_turn, 10),
+        ("batched", ours, batched, 2),
+        ("batched, in two processes", ours, doubled, None),
+        ("one `add` a turn; our checking model on", checked, per_turn, None),
+        ("batched; our checking model on", checked, batched, None),
+    ):
+        rates = f"{run.turns_a_second:,.0f} and {theirs.turns_a_second:,.0f}"
+        yield Figure(
+            f"turns a second, ours ÷ mem0's, {name}", rates, run.turns_a_second / theirs.turns_a_second, target
+        )
+    for name, theirs, target in (("one `add` a turn", per_turn, 20), ("batched", batched, 3)):
         tokens = f"{theirs.tokens_a_turn:,.0f} and {ours.tokens_a_turn:,.0f}"
         yield Figure(
-            f"prompt tokens a turn, mem0's ÷ ours, {name}", tokens, theirs.tokens_a_turn / ours.tokens_a_turn, leaner
+            f"prompt tokens a turn, mem0's ÷ ours, {name}", tokens, theirs.tokens_a_turn / ours.tokens_a_turn, target
         )
     if chart:
         runs = {

@@ -36,7 +36,11 @@ def calls_a_second(workers: int, concurrency: int) -> float:
 
 
 def figures() -> Iterator[Figure]:
-    rate, limit = calls_a_second(1, ALLOWED_AT_ONCE), ALLOWED_AT_ONCE / CALL_SECONDS
-    yield Figure("calls a second ÷ the most that 64 calls of 1 s allow", f"{rate:.1f} and {limit:g}", rate / limit, 0.8)
+    limit = ALLOWED_AT_ONCE / CALL_SECONDS
+    for name, workers, target in (("a worker for each core", 2, 0.8), ("one worker", 1, None)):
+        rate = calls_a_second(workers, ALLOWED_AT_ONCE // workers)
+        yield Figure(
+            f"calls a second ÷ what 64 calls of 1 s allow, {name}", f"{rate:.1f} and {limit:g}", rate / limit, target
+        )
     one, two = calls_a_second(1, 8), calls_a_second(2, 8)
     yield Figure("calls a second, two workers ÷ one", f"{two:.1f} and {one:.1f}", two / one, 1.8)

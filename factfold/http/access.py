@@ -1,7 +1,6 @@
 """Who is asking, and whether they may."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -37,8 +36,7 @@ def identify(services: Services, token: str) -> Grant:
 def check(services: Services, grant: Grant, scope: Scope | None) -> None:
     if scope and not grant.allows(scope):
         raise HTTPException(403, f"this needs a token with the scope {scope}")
-    if not services.limiter.hit(services.rate, grant.id):
-        wait = services.limiter.get_window_stats(services.rate, grant.id).reset_time - time.time()
+    if wait := services.limiter.seconds_to_wait(grant.id):
         limit = f"a token may make {services.settings.rate_limit:,} requests a minute"
         raise HTTPException(429, limit, {"Retry-After": str(max(1, math.ceil(wait)))})
 

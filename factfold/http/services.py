@@ -8,10 +8,8 @@ import structlog
 from celery import Celery
 from fastapi import Depends, Request
 from kombu.exceptions import OperationalError
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 
+from factfold.http.rates import RateLimiter
 from pipeline.search.searcher import Searcher
 from storage.database import Database
 from storage.tokens import Grant
@@ -30,12 +28,8 @@ class Services:
     """Tokens that have sent turns. Each request still has Postgres confirm that its token is not revoked."""
 
     @cached_property
-    def limiter(self) -> FixedWindowRateLimiter:
-        return FixedWindowRateLimiter(MemoryStorage())
-
-    @cached_property
-    def rate(self) -> RateLimitItemPerMinute:
-        return RateLimitItemPerMinute(self.settings.rate_limit)
+    def limiter(self) -> RateLimiter:
+        return RateLimiter(self.settings.rate_limit)
 
     @cached_property
     def celery(self) -> Celery:

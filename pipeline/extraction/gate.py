@@ -21,7 +21,8 @@ def is_chatter(turn: Turn, window: WindowText) -> bool:
 
 
 def is_chatter_text(text: str) -> bool:
-    return all(_is_filler(word) for word in _words_of(text))
+    # Most turns give themselves away at once.
+    return all(_is_filler(word) for piece in _NOT_WORDS.sub(" ", text).split() for word in _words_of(piece))
 
 
 def _words_of(text: str) -> list[str]:
@@ -29,5 +30,5 @@ def _words_of(text: str) -> list[str]:
 
 
 def _is_filler(word: str) -> bool:
-    spellings = {word, _STRETCHED.sub(r"\1", word), _STRETCHED.sub(r"\1\1", word)}
-    return bool(spellings & _FILLERS or _LAUGH.fullmatch(word))
+    shortened = (_STRETCHED.sub(r"\1", word), _STRETCHED.sub(r"\1\1", word)) if _STRETCHED.search(word) else ()
+    return not _FILLERS.isdisjoint((word, *shortened)) or bool(_LAUGH.fullmatch(word))

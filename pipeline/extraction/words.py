@@ -10,6 +10,7 @@ from rapidfuzz.distance import Prefix
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join the word.
 _UNSPACED = re.compile(r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
+_ASCII_RUN = re.compile(r"[a-z0-9][a-z0-9+#]*")
 _NUMBER = re.compile(r"(\d+)")
 # What a model adds when it joins a turn's words into a value: "a dog named Rex".
 _JOINING = frozenset(["a", "an", "the", "and", "of", "in", "on", "at", "to", "for", "with", "is", "named", "called"])
@@ -18,6 +19,8 @@ _COMMON = frozenset((files("pipeline.extraction") / "word_lists" / "common.txt")
 
 def words(text: str) -> list[str]:
     """In lower case and without accents. `C++` and `C#` keep their signs."""
+    if text.isascii():
+        return [word for run in _ASCII_RUN.findall(text.lower()) for word in _NUMBER.split(run) if word]
     bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     runs = ("".join(run).lstrip("+#") for is_word, run in groupby(bare, _is_word_character) if is_word)
     return [word for run in runs for part in _UNSPACED.split(run) for word in _NUMBER.split(part) if word]

@@ -72,9 +72,10 @@ def rank(
 
 
 def nearest(scope: Scope, size: int, vector: Vectors) -> dict[int, float]:
-    """A graph filters after it has chosen, so a narrow scope is scanned exactly."""
-    exactly = size < COUNTED_UP_TO or not indexing.has_graph(scope.reader.connection, scope.reader.tenant)
-    return scope.nearest(vector, CANDIDATES, exactly=exactly)
+    """A graph filters after it has chosen, so a scope that is narrow, or that it finds too little of, is scanned."""
+    has_graph = size >= COUNTED_UP_TO and indexing.has_graph(scope.reader.connection, scope.reader.tenant)
+    found = scope.nearest(vector, CANDIDATES, exactly=False) if has_graph else {}
+    return found if len(found) == CANDIDATES else scope.nearest(vector, CANDIDATES, exactly=True)
 
 
 def _by_words(scope: Scope, size: int, emphasis: Mapping[str, float], weights: Weights) -> list[int]:

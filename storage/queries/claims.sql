@@ -13,7 +13,9 @@ returning id;
 
 -- name: extracted_from
 select claims.* from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
-join claims on (claims.tenant, claims.channel, claims.turn_id) = (%(tenant)s, asked.channel, asked.id)
+cross join lateral (
+    select * from claims where (tenant, channel, turn_id) = (%(tenant)s, asked.channel, asked.id) offset 0
+) as claims
 where claims.extractor is not null and claims.retired_at is null;
 
 -- name: resting_on
@@ -59,7 +61,7 @@ select * from claims where (tenant, subject) = (%(tenant)s, %(subject)s) and key
 -- name: in_force
 select claims.*, case when channels.visibility <> 'public' then channels.id else '' end as audience
 from unnest(%(subjects)s::text[], %(keys)s::text[]) as asked (subject, key)
-join claims on (claims.tenant, claims.subject, claims.key) = (%(tenant)s, asked.subject, asked.key)
+cross join lateral (select * from claims where (tenant, subject, key) = (%(tenant)s, asked.subject, asked.key) offset 0) as claims
 left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
 where claims.retired_at is null;
 

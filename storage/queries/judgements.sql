@@ -39,25 +39,24 @@ from jsonb_populate_recordset(null::verdicts, %(rows)s) as stale
 where (verdicts.tenant, verdicts.subject, verdicts.id) = (%(tenant)s, stale.subject, stale.id);
 
 -- name: mentions
-select asked.subject, asked.key, value, audience, asserted, first_said, last_said
-from unnest(%(subjects)s::text[], %(keys)s::text[]) as asked (subject, key)
+-- Each audience's latest claims, so that a busy private channel crowds no public one out.
+select asked.subject, asked.key, used.value, heard.audience, used.asserted, min(said_at) as first_said,
+       max(said_at) as last_said
+from unnest(%(subjects)s::text[], %(slots)s::text[], %(keys)s::text[]) as asked (subject, slot, key)
+cross join lateral (select audience from slots where (tenant, subject, slot) = (%(tenant)s, asked.subject, asked.slot) offset 0) as heard
 cross join lateral (
-    select *, row_number() over (partition by audience order by last_said desc, value, asserted) as recency
-    from (
-        select used.value, used.asserted, min(said_at) as first_said, max(said_at) as last_said,
-               case when channels.visibility <> 'public' then channels.id else '' end as audience
-        from claims
-        left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
-        cross join lateral (
-            values (claims.value, op <> 'retract' and (valid_to is null or valid_to > said_at)), (target, false)
-        ) as used (value, asserted)
-        where (claims.tenant, claims.subject, claims.key) = (%(tenant)s, asked.subject, asked.key)
-          and retired_at is null and used.value <> ''
-        group by used.value, used.asserted, audience
-    ) as grouped
-) as ranked
-where recency <= %(limit)s
-order by last_said desc, value;
+    select * from claims
+    where (tenant, subject, key) = (%(tenant)s, asked.subject, asked.key) and retired_at is null and heard.audience = coalesce(
+        (select id from channels where (tenant, id) = (%(tenant)s, claims.channel) and visibility <> 'public'), ''
+    )
+    order by said_at desc, id limit %(limit)s
+) as claims
+cross join lateral (
+    values (claims.value, op <> 'retract' and (valid_to is null or valid_to > said_at)), (target, false)
+) as used (value, asserted)
+where used.value <> ''
+group by asked.subject, asked.key, used.value, heard.audience, used.asserted
+order by last_said desc, used.value;
 
 -- name: store_verdict
 insert into verdicts (tenant, subject, slot, id, one, other, same, decided_by, decided_at, reason)

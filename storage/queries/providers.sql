@@ -1,5 +1,5 @@
--- name: is_paused
-select id from providers where id = %(provider)s and paused_until > now();
+-- name: state
+select paused_until > now() as is_paused from providers where id = %(provider)s and failing_from is not null;
 
 -- name: pause
 -- Calls that were in flight together count as one failure, so the backoff doubles once a round.

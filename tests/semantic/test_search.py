@@ -11,9 +11,11 @@ from pipeline.merging import merge
 from pipeline.search.clues import period_named
 from pipeline.search.embedders import HostedEmbedder, StaticEmbedder
 from pipeline.search.indexing import embed_some
+from pipeline.search.ranking import nearest
 from pipeline.search.searcher import Query
 from pipeline.tokens import count_tokens
 from storage import indexing
+from storage.passages import COUNTED_UP_TO
 from tests.memory import Memory, claim, lately, turn
 from tests.semantic.chats import conversation
 
@@ -138,7 +140,7 @@ def test_a_large_tenant_gets_a_graph_that_keeps_the_filters(memory, scripted, mo
     memory.index()
     with memory.searcher().opened(Query(tenant="default", text="harbour")) as (scope, vector):
         assert indexing.has_graph(scope.reader.connection, "default")
-        assert list(scope.nearest(vector, 10, exactly=False)) == list(scope.nearest(vector, 10, exactly=True)) != []
+        assert list(nearest(scope, COUNTED_UP_TO, vector)) == list(scope.nearest(vector, 10, exactly=True)) != []
         walks = "select pg_stat_get_xact_numscans(oid) as count from pg_class where relname ~ '^vectors_[0-9a-f]+$'"
         assert scope.reader.connection.execute(walks).fetchone()["count"] == 1
 
