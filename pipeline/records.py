@@ -44,7 +44,7 @@ class TurnRecord(BaseModel):
     """None leaves the channel as it is."""
     edited_ts: OptionalTurnTime = None
     channel_name: Name = None
-    guild: OptionalId = None
+    guild: OptionalId = Field(None, validation_alias="guild_id")
     """The id of the Discord server, for links to the message."""
     mentions: Mentions = None
     """User id to the name that stands in `text` after an @."""

@@ -116,5 +116,5 @@ class Memory:
 
     def everything_stored(self):
         """Every row of every table, as a dump would have it."""
-        tables = self.sql("select tablename from pg_tables where schemaname = 'public'")
+        tables = self.sql("select tablename from pg_tables where schemaname = 'public' and tablename <> 'heartbeats'")
         return " ".join(str(self.sql(f"select * from {table}")) for (table,) in tables)

@@ -17,7 +17,7 @@ class Turn(TypedDict, total=False):
     text: Required[str]
     author_name: str | None
     channel_name: str | None
-    guild: str | None
+    guild_id: str | None
     role: Literal["user", "assistant", "system", "tool"]
     thread: str | None
     reply_to: str | None

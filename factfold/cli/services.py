@@ -6,7 +6,8 @@ from factfold.cli.access import open_database
 from factfold.cli.output import counted, minute, result, say, table, write_json
 from factfold.cli.tenancy import budget_sentence
 from factfold.embedded import home
-from factfold.embedded.api import api_url, console_token
+from factfold.embedded.api import api_url
+from factfold.embedded.console_token import console_token
 from factfold.embedded.crew import start_crew
 from pipeline.entailment.model import ensure_entailment_model
 from storage import providers, queue, reading, tenants

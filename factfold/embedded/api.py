@@ -6,14 +6,10 @@ from contextlib import suppress
 
 import psutil
 
-from conflict.claims import content_id
 from factfold.embedded.daemons import Daemon
 from factfold.embedded.endpoints import LOOPBACK, answers_http, choose_endpoint, read_endpoint
 from factfold.embedded.errors import ServiceError
-from factfold.embedded.folders import private_folder, write_private
-from storage import tokens
-from storage.database import Connection
-from storage.tokens import Scope
+from factfold.embedded.folders import private_folder
 from workers.settings import DEFAULT_HTTP_PORT, Settings
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -53,11 +49,3 @@ def api_url(settings: Settings) -> str:
 
 def _reachable_host(settings: Settings) -> str:
     return LOOPBACK if settings.http_host in EVERY_ADDRESS else settings.http_host
-
-
-def console_token(settings: Settings, connection: Connection, tenant: str) -> str:
-    """The same at each `up`, until it is revoked. It is granted no private channel."""
-    file = private_folder(settings.home, "api") / f"console-{content_id(tenant)}"
-    if not (file.exists() and tokens.find(connection, file.read_text(encoding="utf-8"))):
-        write_private(file, tokens.create(connection, tenant, [Scope.REVIEW], [], "console").token)
-    return file.read_text(encoding="utf-8")

@@ -111,7 +111,7 @@ class MessageReader:
                 "channel": place.channel,
                 "channel_name": place.channel_name,
                 "visibility": place.visibility,
-                "guild": place.guild,
+                "guild_id": place.guild,
                 "thread": place.thread,
                 "author": message.author.id,
                 "author_name": message.author.shown_name,

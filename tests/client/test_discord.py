@@ -64,6 +64,7 @@ async def test_a_reply_with_its_names(gateway, sent):
             "channel": str(GENERAL),
             "channel_name": "general",
             "visibility": "public",
+            "guild_id": "100000000000000000",
             "author": ANA["id"],
             "author_name": "Nita",
             "role": "user",

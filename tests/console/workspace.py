@@ -40,8 +40,8 @@ def fill(memory, scripted, drain):
         turn(50_000, "should we invite Ana to the Leeds meetup?", **layla),
         turn(50_001, texts[1], **ben),
         turn(70_000, texts[2], **ben),
-        turn(80_000, texts[3], **layla, channel="42", guild="7"),
-        turn(300_000, texts[4], **layla, channel="42", guild="7"),
+        turn(80_000, texts[3], **layla, channel="42", guild_id="7"),
+        turn(300_000, texts[4], **layla, channel="42", guild_id="7"),
         turn(310_000, "this one breaks the model", **ben),
         *correction(320_000),
     )

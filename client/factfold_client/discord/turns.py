@@ -34,7 +34,7 @@ def turn_of(message: discord.Message, place: Place, is_public: Callable[[GuildCh
         "channel_name": place.channel_name,
         "visibility": place.visibility,
         "thread": place.thread,
-        "guild": str(message.guild.id) if message.guild else "@me",
+        "guild_id": str(message.guild.id) if message.guild else "@me",
         "author": str(message.author.id),
         "author_name": message.author.display_name,
         "role": "assistant" if _is_bot(message) else "user",
