@@ -26,6 +26,8 @@ class Book:
         self.rules = rules
         self.never_true: list[Version] = []
         self.decisions: dict[str, Decision] = {}
+        self.touched: dict[str, Track] = {}
+        """The tracks that this fold has looked at. No other can have changed."""
 
     def over_by(self, track: Track, version: Version, moment: datetime) -> bool:
         if version.standing is not Standing.TIMELINE:
@@ -34,21 +36,25 @@ class Book:
         return end is not None and end <= moment
 
     def track_for(self, key: str, value: str) -> Track:
-        if self.rules.rulings:
-            for track in self.tracks_beside():
-                if self.rules.is_value(track.timeline[-1], key, value):
-                    return track
+        for track in self.tracks_beside():
+            if self.rules.is_value(track.timeline[-1], key, value):
+                return track
         names = [""] if self.rules.one_valued else self.rules.sameness.forms(value)
         name = next((name for name in names if name in self.state.tracks), names[0])
-        return self.state.tracks.setdefault(name, Track())
+        return self._track(name)
+
+    def _track(self, name: str) -> Track:
+        self.touched[name] = self.state.tracks.setdefault(name, Track())
+        return self.touched[name]
 
     def open_beside(self, version: Version) -> Track:
         """A track for a value that holds beside its rivals, because an analyst has kept both."""
-        return self.state.tracks.setdefault(BESIDE + self.label(version), Track())
+        return self._track(BESIDE + self.label(version))
 
     def tracks_beside(self) -> list[Track]:
         """Those whose value has not ended."""
-        kept = [track for name, track in self.state.tracks.items() if name.startswith(BESIDE) and track.timeline]
+        names = [name for name in self.state.tracks if name.startswith(BESIDE)] if self.rules.rulings else []
+        kept = [track for track in map(self._track, names) if track.timeline]
         return [
             track
             for track in kept
@@ -135,7 +141,7 @@ class Book:
     def facts(self) -> Iterator[Fact]:
         for version in self.never_true:
             yield self._fact(version, version.declared_end, version.ended_by)
-        for name, track in self.state.tracks.items():
+        for name, track in self.touched.items():
             for index, version in enumerate(track.timeline):
                 end = track.end(index)
                 ended_by = version.ended_by if end == version.declared_end else track.timeline[index + 1].first.id

@@ -48,12 +48,12 @@ class _Fold:
                 raise NeedsReplay
             self._step(claim)
             self.state.last = claim.order
-        versions = [*self.book.never_true, *(each for track in self.state.tracks.values() for each in track.versions())]
+        versions = [*self.book.never_true, *(each for track in self.book.touched.values() for each in track.versions())]
         return Folded(
             facts={fact.id: fact for fact in self.book.facts()},
             evidence={claim: id_ for version in versions for id_ in [version.id] for claim in version.evidence},
             decisions=self.book.decisions,
-            state=self.state.trimmed(),
+            state=self.state.trimmed(self.book.touched),
         )
 
     def _step(self, claim: Claim) -> None:
@@ -124,8 +124,8 @@ class _Fold:
             if rival.start >= new.start:
                 self.book.strike(track, rival, new)
         # Keeping both was a ruling on two values, and yields to a third.
-        for beside in self.book.tracks_beside() if rivals and not agreeing and self.rules.one_valued else ():
-            if beside is not track and new.first.op is Op.ASSERT:
+        if self.rules.one_valued and track is self.state.tracks.get("") and not agreeing and new.first.op is Op.ASSERT:
+            for beside in self.book.tracks_beside():
                 self._end(beside, beside.timeline[-1], new, new.start, decisions.NEWER_WORD)
         self._dispute_announced(track, new, until)
         if waiting:

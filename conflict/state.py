@@ -1,7 +1,7 @@
 """The fold's working state for one slot. A trimmed copy is stored, so that the next claim costs one step."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -105,9 +105,9 @@ class SlotState:
     latest: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each speaker, the key and value that they last asserted: what a bare "sorry, 241" corrects."""
 
-    def trimmed(self) -> "SlotState":
+    def trimmed(self, changed: Mapping[str, Track]) -> "SlotState":
         """A copy without the distant past or evidence, which stay in their own tables."""
-        return replace(self, tracks={name: self._trim(track) for name, track in self.tracks.items()})
+        return replace(self, tracks=self.tracks | {name: self._trim(track) for name, track in changed.items()})
 
     def _trim(self, track: Track) -> Track:
         assert self.last is not None

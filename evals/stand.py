@@ -77,6 +77,11 @@ class Stand:
     def cut(self, tenant: str) -> None:
         close_due_windows(self.database, tenant, BreakPolicy(), everything=True)
 
+    def wake(self) -> None:
+        """As `import` does, without waiting for beat."""
+        with make_app(Settings(redis_url=ensure_redis(self.settings))) as app:
+            app.send_task("factfold.sweep")
+
     def pending(self, tenant: str) -> int:
         with self.database.connection() as connection:
             return queue.backlog(connection, [tenant]).pending

@@ -59,7 +59,9 @@ def build_context(searcher: Searcher, query: Query, budget: int) -> Context:
         for text in (f"{section}:", *(line.text for line in chosen[section]))
     ]
     text = "\n".join([OPENING, *lines, CLOSING]) if lines else ""
-    sources = {tuple(each.values()): each for kept in chosen.values() for line in kept for each in line.sources}
+    sources = {
+        (each["channel"], each["id"]): each for kept in chosen.values() for line in kept for each in line.sources
+    }
     return Context(text, count_tokens(text), list(sources.values()), scope.at)
 
 

@@ -17,7 +17,9 @@ def delete_turns(
     count = drop_text(connection, tenant, keys, "turn")
     dependent = claims.turns_resting_on(connection, tenant, keys)
     windows.reopen(connection, tenant, turns.windows_of(connection, tenant, dependent))
-    fold_without(connection, tenant, [*also_gone, *claims.delete_sourced_from(connection, tenant, keys)])
+    gone = [*also_gone, *claims.delete_sourced_from(connection, tenant, keys)]
+    rulings.forget(connection, tenant, gone)
+    fold_without(connection, tenant, gone)
     return count
 
 
@@ -32,8 +34,7 @@ def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], re
 
 
 def fold_without(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
-    """After claims have left their subjects: drop the rulings and verdicts that only they spelled, and fold again."""
-    rulings.forget(connection, tenant, gone)
+    """After claims have left their subjects: drop the verdicts that only they spelled, and fold again."""
     keys_in_use = claims.keys_of(connection, tenant, {claim.subject for claim in gone})
     remaining = {each for claim, _ in claims.in_force(connection, tenant, keys_in_use) for each in _spellings(claim)}
     judgements.forget(connection, tenant, {each for claim in gone for each in _spellings(claim)} - remaining)

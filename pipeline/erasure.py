@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.deletion import delete_turns, source_turns
-from storage import bars, claims, erasure, locks, merges, reading, summaries, traces
+from storage import bars, claims, erasure, indexing, locks, merges, reading, summaries, traces
 from storage.database import Database
 
 
@@ -23,7 +23,7 @@ def erase_person(database: Database, tenant: str, person: str, *, for_ever: bool
         bars.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
         # Other people's turns stay, but not what the model made of them.
         traces.forget(connection, tenant, source_turns(gone))
-        summaries.remove_citing(connection, tenant, source_turns(gone))
+        summaries.withhold(connection, tenant, source_turns(gone))
         said = {*erasure.turns_by(connection, tenant, ids), *erasure.recitals(connection, tenant, ids, gone)}
         erasure.remove_people(connection, tenant, ids)
         return Erased(delete_turns(connection, tenant, said, gone), len(gone))
@@ -46,6 +46,8 @@ def erase_channel(database: Database, tenant: str, channel: str) -> Erased:
 
 
 def erase_tenant(database: Database, tenant: str) -> Erased:
+    with database.connection() as connection:
+        indexing.retire_graph(connection, tenant)
     with database.transaction() as connection:
         locks.own_tenant(connection, tenant)
         totals = reading.totals(connection, tenant)

@@ -6,7 +6,7 @@ from conflict.catalogue import key_name
 from conflict.claims import Claim
 from conflict.rules import SlotRules
 from pipeline.deletion import drop_text, fold_without, source_turns
-from storage import bars, claims, erasure, judgements, locks, merges
+from storage import bars, claims, erasure, judgements, locks, merges, rulings
 from storage.channels import PUBLIC
 from storage.database import Database
 from storage.reading import Reader
@@ -45,6 +45,7 @@ def forget(
         recited = erasure.recitals(connection, tenant, merges.ids_of(connection, tenant, subject), gone)
         drop_text(connection, tenant, {*source_turns(gone), *recited}, "forgotten")
         claims.drop_quotes(connection, tenant, source_turns(gone))
+        rulings.forget(connection, tenant, gone)
         fold_without(connection, tenant, gone)
         left = {each["id"] for each in reader.facts(subject=subject, history=True)}
         return sum(each["id"] not in left for each in before)

@@ -148,7 +148,7 @@ def _analysts_claim(reader: Reader, challenger: Claim, by: Signature, value: str
     """It corrects the challenger, where that has a value to correct."""
     return Claim(
         id="",
-        subject=challenger.subject,
+        subject=rulings.given_subject(reader.connection, reader.tenant, challenger.id) or challenger.subject,
         key=challenger.key,
         value=redact_value(challenger.key, _filled("value", value, MAX_VALUE_CHARACTERS)),
         speaker=ANALYST + by.actor,

@@ -26,8 +26,8 @@ def read_window(database: Database, tenant: str, window_id: int) -> tuple[Window
         context = turns.context_of(connection, tenant, own, CONTEXT_TURNS) if own else []
         words = {word for turn in (*context, *own) for word in re.findall(r"\w+", turn.text.lower())}
         named = people.called(connection, tenant, words)
-        window = WindowText(own, context, named, tenants.instructions(connection, tenant), history)
-        return window, tenants.catalogue(connection, tenant)
+        catalogue, instructions = tenants.prompt_settings(connection, tenant)
+    return WindowText(own, context, named, instructions, history), catalogue
 
 
 def turns_relied_on(window: WindowText, calls: Sequence[Trace], claims: Sequence[SourcedClaim]) -> set[Turn]:

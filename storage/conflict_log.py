@@ -69,12 +69,18 @@ def _with_rulings(connection: Connection, tenant: str, audience: str, rows: list
     """By its id, or after a new extraction by its turn and value."""
     made = rulings.in_force(connection, tenant, audience, {row["subject"] for row in rows}) if rows else []
     by_id = {each["decision_id"]: each for each in made}
-    by_source = {(each["subject"], source, normal(each["value"])): each for each in made for source in each["sources"]}
+    by_source = {
+        (each["subject"], each["key"], each["ends"], source, normal(each["value"])): each
+        for each in made
+        for source in each["sources"]
+    }
     for row in rows:
         ruling = by_id.get(row["id"])
         if by_source and ruling is None:
             source = source_of(row["challenger_claim"], row["challenger_channel"], row["challenger_turn"])
-            ruling = by_source.get((row["subject"], source, normal(row["challenger_value"])))
+            ruling = by_source.get(
+                (row["subject"], row["challenger_key"], row["challenger_ends"], source, normal(row["challenger_value"]))
+            )
         yield row | {"ruling": ruling and {name: ruling[name] for name in _RULING_SHOWN}}
 
 

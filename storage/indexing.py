@@ -1,6 +1,7 @@
 """Keep passages and their vectors up to date. Facts and summaries get their passages as they are written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from psycopg import sql
@@ -73,27 +74,43 @@ def has_graph(connection: Connection, tenant: str) -> bool:
 
 def ensure_graph(connection: Connection, tenant: str) -> None:
     """An HNSW index for each large tenant, so that none crowds out another. Call it outside a transaction."""
-    state = connection.execute(SQL["graph_state"], {"name": _graph_name(tenant)}).fetchone()
-    if state and (state["is_ready"] or state["is_building"]):
-        return
-    size = dimensions(connection, tenant, beyond=GRAPH_FROM_VECTORS)
+    size = None if has_graph(connection, tenant) else dimensions(connection, tenant, beyond=GRAPH_FROM_VECTORS)
     if size is None or size > GRAPH_DIMENSIONS:
         return
-    drop_graph(connection, tenant)
-    parts = {
-        "name": sql.Identifier(_graph_name(tenant)),
-        "dimensions": sql.Literal(size),
-        "tenant": sql.Literal(tenant),
-    }
-    connection.execute("select set_config('maintenance_work_mem', %s, false)", [GRAPH_BUILD_MEMORY])
-    try:
-        connection.execute(composed(SQL["create_graph"], **parts))
-    finally:
-        connection.execute("reset maintenance_work_mem")
+    name = sql.Identifier(_graph_name(tenant))
+    with _alone_on_graphs(connection) as is_alone:
+        if is_alone and not has_graph(connection, tenant):
+            connection.execute(composed(SQL["retire_graph"], name=name))
+            connection.execute("select set_config('maintenance_work_mem', %s, false)", [GRAPH_BUILD_MEMORY])
+            try:
+                connection.execute(
+                    composed(SQL["create_graph"], name=name, dimensions=sql.Literal(size), tenant=sql.Literal(tenant))
+                )
+            finally:
+                connection.execute("reset maintenance_work_mem")
+
+
+def retire_graph(connection: Connection, tenant: str) -> None:
+    """Outside a transaction, and without holding up any search. It does nothing while a graph is being built."""
+    with _alone_on_graphs(connection) as is_alone:
+        if is_alone:
+            connection.execute(composed(SQL["retire_graph"], name=sql.Identifier(_graph_name(tenant))))
 
 
 def drop_graph(connection: Connection, tenant: str) -> None:
+    """If it is still there, every tenant's search waits for the commit: call `retire_graph` first."""
     connection.execute(composed(SQL["drop_graph"], name=sql.Identifier(_graph_name(tenant))))
+
+
+@contextmanager
+def _alone_on_graphs(connection: Connection) -> Iterator[bool]:
+    """Two concurrent builds on one table deadlock."""
+    is_taken = one(connection.execute(SQL["lock_graphs"]))["is_taken"]
+    try:
+        yield is_taken
+    finally:
+        if is_taken:
+            connection.execute(SQL["unlock_graphs"])
 
 
 def _graph_name(tenant: str) -> str:

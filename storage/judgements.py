@@ -19,7 +19,7 @@ SQL = load("judgements")
 KEYS = ""
 """In place of a slot, for a pair of keys."""
 
-MENTIONS_READ = 500
+MENTIONS_READ = 200
 """The latest claims, for each key and audience."""
 
 

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 
 from psycopg import sql
 
-from conflict.claims import Claim
-from conflict.values import normal
+from conflict.claims import Authority, Claim
 from storage.claims import from_row
 from storage.database import Connection, Row, one
 from storage.named_queries import composed, load
@@ -35,7 +34,10 @@ def given_subject(connection: Connection, tenant: str, claim: str) -> str | None
 
 def repeats_of(connection: Connection, tenant: str, audience: str, claim: Claim) -> list[Claim]:
     scope = {"tenant": tenant, "audience": audience, "claim": claim.id, "since": claim.said_at}
-    return [from_row(row) for row in connection.execute(SQL["repeats"], scope)]
+    return [
+        from_row(row)
+        for row in connection.execute(SQL["repeats"], scope | {"is_hearsay": claim.authority is Authority.HEARSAY})
+    ]
 
 
 def add(connection: Connection, tenant: str, ruling: Mapping[str, object]) -> None:
@@ -72,11 +74,11 @@ def cases(connection: Connection, tenant: str, audience: str) -> list[Row]:
 
 
 def forget(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
-    """A ruling goes with the last of its claims. With any one of them goes its reason, which may quote it."""
-    said = {(claim.subject, claim.source, normal(claim.value)) for claim in gone}
+    """A ruling goes with the last of its turns. With any one of them goes its reason, which may quote it."""
+    said = {(claim.subject, claim.source) for claim in gone}
     for row in connection.execute(SQL["about"], {"tenant": tenant, "subjects": [each[0] for each in said]}).fetchall():
-        left = [source for source in row["sources"] if (row["subject"], source, normal(row["value"])) not in said]
-        holder_is_gone = (row["subject"], row["holder_source"], normal(row["holder_value"] or "")) in said
+        left = [source for source in row["sources"] if (row["subject"], source) not in said]
+        holder_is_gone = (row["subject"], row["holder_source"]) in said
         if holder_is_gone or left != row["sources"]:
             narrowed = {"tenant": tenant, "sources": left, "holder_is_gone": holder_is_gone, "gone": REASON_GONE}
             connection.execute(SQL["narrow" if left else "remove"], row | narrowed)

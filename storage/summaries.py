@@ -80,6 +80,16 @@ def remove_citing(connection: Connection, tenant: str, turns: Collection[TurnKey
     connection.execute(SQL["remove_citing"], keyed(tenant, turns))
 
 
+def withhold(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> None:
+    """Keep these turns out of summaries from now on."""
+    remove_citing(connection, tenant, turns)
+    connection.execute(SQL["withhold"], keyed(tenant, turns))
+
+
+def withheld(connection: Connection, tenant: str, windows: Collection[int]) -> set[str]:
+    return {row["id"] for row in connection.execute(SQL["withheld"], {"tenant": tenant, "windows": list(windows)})}
+
+
 def by_id(connection: Connection, tenant: str, ids: Sequence[str]) -> dict[str, Row]:
     """Whatever their audience: for ids that a scoped query has found."""
     return {row["id"]: row for row in _listed(connection, tenant, ids=list(ids))} if ids else {}

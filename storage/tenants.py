@@ -39,6 +39,12 @@ def catalogue(connection: Connection, tenant: str) -> Catalogue:
     return with_additions(own_keys(connection, tenant))
 
 
+def prompt_settings(connection: Connection, tenant: str) -> tuple[Catalogue, str]:
+    """Its catalogue and its instructions."""
+    row = connection.execute(SQL["prompt_settings"], {"tenant": tenant}).fetchone() or {}
+    return with_additions(row.get("catalogue", "")), row.get("instructions", "")
+
+
 def own_keys(connection: Connection, tenant: str) -> str:
     """In TOML."""
     row = connection.execute(SQL["catalogue"], {"tenant": tenant}).fetchone()

@@ -56,6 +56,7 @@ def factfold_run(home: Stand, model: ScriptedModel, tenant: str, turns: int, **v
     started = time.perf_counter()
     home.store(tenant, said)
     home.cut(tenant)
+    home.wake()
     stored = time.perf_counter() - started
     wait_until(lambda: not home.pending(tenant))
     folded = time.perf_counter() - started

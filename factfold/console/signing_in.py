@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from factfold.console.rendering import ROOT, rendered
+from factfold.http.access import bearer
 
 COOKIE_SECONDS = 30 * 24 * 3600
 
@@ -15,8 +16,7 @@ router = APIRouter()
 
 
 def token_of(request: Request) -> str | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return token if scheme.lower() == "bearer" else request.cookies.get(_cookie_name(request))
+    return bearer(request.headers) or request.cookies.get(_cookie_name(request))
 
 
 def form_proof(token: str) -> str:

@@ -42,6 +42,8 @@ def build_app(services: Services) -> FastAPI:
     app.add_middleware(Timed, requests=monitor.requests)
     app.add_exception_handler(BadEnvelope, refuse_envelope)
     describe_failures(app)
+    # The busiest route is answered ahead of FastAPI's own handling, which only documents it.
+    app.router.routes.insert(0, Route("/v1/turns", writing.store_turns, methods=["POST"]))
     for module in (writing, reading, retrieval, reviewing, members):
         app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
     app.include_router(monitor.router)
@@ -64,6 +66,7 @@ def server_for(services: Services, host: str, port: int) -> uvicorn.Server:
             port,
             log_config=None,
             access_log=False,
+            server_header=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
     )

@@ -1,5 +1,6 @@
 """What the routes of one server process share."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
@@ -17,6 +18,8 @@ from workers.celery import make_app
 from workers.policies import build_searcher
 from workers.settings import Settings
 
+WRITING_THREADS = 32
+
 log = structlog.get_logger()
 
 
@@ -30,6 +33,10 @@ class Services:
     @cached_property
     def limiter(self) -> RateLimiter:
         return RateLimiter(self.settings.rate_limit)
+
+    @cached_property
+    def threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(WRITING_THREADS)
 
     @cached_property
     def celery(self) -> Celery:

@@ -1,10 +1,12 @@
 """Routes that take turns, claims and news of channels and threads. Each answers only after its commit."""
 
-from fastapi import APIRouter, BackgroundTasks, HTTPException, Request, Response
+import asyncio
+
+from fastapi import APIRouter, BackgroundTasks, Depends, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
-from factfold.http.access import Credentials, MayWrite, check, identify
+from factfold.http.access import BEARER, MayWrite, bearer, check, identify
 from factfold.http.batches import BadEnvelope, RawBody, documented, parse, receipt
 from factfold.http.services import Services, Shared
 from pipeline.conversations import end_threads, update_channels
@@ -19,19 +21,21 @@ router = APIRouter(tags=["write"])
 
 @router.post(
     "/turns",
+    dependencies=[Depends(BEARER)],
     **documented(
         "turns", [TurnRecord, Markup], [Deletion, DeletedFlag], backfill={"type": "boolean", "default": False}
     ),
 )
-async def store_turns(request: Request, credentials: Credentials) -> Response:
+async def store_turns(request: Request) -> Response:
     """Turns, edits (a later `edited_ts`) and deletions. The same record twice is stored once."""
-    # The busiest route does without dependencies, each of which would cost a trip to a thread.
     services: Services = request.app.state.services
-    token = credentials.credentials if credentials else ""
+    token = bearer(request.headers)
     grant = services.writers.get(token) or await run_in_threadpool(identify, services, token)
     check(services, grant, Scope.WRITE)
     services.writers[token] = grant
-    return await run_in_threadpool(_store_turns, services, token, grant, await request.body())
+    return await asyncio.get_running_loop().run_in_executor(
+        services.threads, _store_turns, services, token, grant, await request.body()
+    )
 
 
 def _store_turns(services: Services, token: str, grant: Grant, body: bytes) -> Response:

@@ -1,32 +1,56 @@
 """Nominate keys and values that mean much the same, though their spellings are far apart."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection
 from itertools import combinations
 
-from conflict.catalogue import Catalogue
-from conflict.values import can_be_same, normal
+from conflict.values import can_be_same
 from pipeline.search.embedders import Embedder
-from storage.database import Row
+from storage import judgements, locks
+from storage.channels import PUBLIC
+from storage.database import Connection, Database
 from storage.judgements import KEYS, Pair
+from storage.reading import Reader
 
 SIMILARITY = 0.85
 COMPARED = 100
 
 
-def near_duplicates(embedder: Embedder, facts: Iterable[Row], catalogue: Catalogue, *, is_public: bool) -> set[Pair]:
-    """Among the facts of one audience. A verdict on a private key could rename what everyone sees, so those stay."""
-    groups: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for fact in facts:
-        groups[fact["subject"], fact["slot"]][normal(fact["value"])] = None
-        if is_public and fact["slot"] not in catalogue.keys:
-            groups[fact["subject"], KEYS][fact["slot"]] = None
-    compared = {place: sorted(list(spellings)[-COMPARED:]) for place, spellings in groups.items()}
-    candidates = [Pair(*place, *pair) for place, spellings in compared.items() for pair in _possible(spellings)]
+def nominate_near_duplicates(
+    database: Database, embedder: Embedder, tenant: str, audience: str, subjects: Collection[str]
+) -> None:
+    """Among all that one audience has heard, so that only public claims can bring two public values together."""
+    with database.connection() as connection:
+        heard = _heard(connection, tenant, audience, subjects)
+    candidates = [
+        Pair(*place, *pair)
+        for place, spellings in heard.items()
+        for pair in combinations(sorted(list(spellings)[:COMPARED]), 2)
+        if can_be_same(*pair)
+    ]
     texts = sorted({text for pair in candidates for text in (pair.one, pair.other)})
     vectors = dict(zip(texts, embedder.embed([text.replace("_", " ") for text in texts]), strict=True)) if texts else {}
-    return {pair for pair in candidates if vectors[pair.one] @ vectors[pair.other] >= SIMILARITY}
+    if near := [pair for pair in candidates if vectors[pair.one] @ vectors[pair.other] >= SIMILARITY]:
+        with database.transaction() as connection:
+            locks.share_tenant(connection, tenant)
+            # A pair spells its values, so it is stored only if neither has been deleted meanwhile.
+            left = _heard(connection, tenant, audience, subjects)
+            kept = [pair for pair in near if {pair.one, pair.other} <= left[pair.subject, pair.slot].keys()]
+            judgements.nominate(connection, tenant, kept)
 
 
-def _possible(spellings: Sequence[str]) -> Iterator[tuple[str, str]]:
-    return (pair for pair in combinations(spellings, 2) if can_be_same(*pair))
+def _heard(
+    connection: Connection, tenant: str, audience: str, subjects: Collection[str]
+) -> dict[tuple[str, str], dict[str, None]]:
+    """Each slot's values, the latest first. Free keys count only if public: a verdict renames them for everyone."""
+    facts = Reader(connection, tenant, None, audience).facts(subjects=subjects, history=True)
+    slots, rules = (
+        {(fact["subject"], fact["slot"]) for fact in facts},
+        judgements.rules_of(connection, tenant, subjects),
+    )
+    heard: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for (subject, slot), mentions in judgements.mentions(connection, tenant, sorted(slots), rules).items():
+        heard[subject, slot] = dict.fromkeys(each.value for each in mentions if each.audience in (PUBLIC, audience))
+        if audience == PUBLIC and slot not in rules[subject].catalogue.keys:
+            heard[subject, KEYS][slot] = None
+    return heard

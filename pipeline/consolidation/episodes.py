@@ -17,6 +17,7 @@ from storage.rows import Trace, Turn
 from storage.summaries import Summary, WaitingWindow
 
 MAX_ATTEMPTS = 3
+OUTAGE_AFTER_FAILURES = 3
 BACKGROUND_TURNS = 600
 BUDGET_SPENT = "the daily token budget is spent"
 
@@ -36,6 +37,8 @@ class EpisodeWriter:
         self._tenant = tenant
         self._llm = llm
         self._concurrency = concurrency if llm else 1
+        self._halted: str | None = None
+        self._failures_in_a_row = 0
         self._background = lru_cache(maxsize=4)(self._read_background)
 
     def write_all(self, report: Report, progress: Callable[[int, int], object]) -> None:
@@ -45,10 +48,11 @@ class EpisodeWriter:
             for start in range(0, len(waiting), self._concurrency):
                 progress(start, len(waiting))
                 lot = waiting[start : start + self._concurrency]
-                if self._llm and not report.stopped:
+                if self._llm and not self._halted:
                     with self._database.connection() as connection:
-                        report.stopped = BUDGET_SPENT if tenants.budget(connection, self._tenant).is_spent else None
-                outcomes = list(pool.map(self._write, lot, [report.stopped] * len(lot)))
+                        if tenants.budget(connection, self._tenant).is_spent:
+                            report.stopped = self._halted = BUDGET_SPENT
+                outcomes = list(pool.map(self._write, lot, [self._halted] * len(lot)))
                 for windows, outcome in zip(lot, outcomes, strict=True):
                     self._count(report, windows, outcome)
 
@@ -63,11 +67,19 @@ class EpisodeWriter:
             report.failures[outcome.failure.reason] += 1
         if isinstance(outcome.failure, ProviderDown):
             report.stopped = outcome.failure.reason
+            self._failures_in_a_row += 1
+            # One conversation that breaks the server must not cost those after it their attempts.
+            if not outcome.failure.maybe_input or self._failures_in_a_row >= OUTAGE_AFTER_FAILURES:
+                self._halted = outcome.failure.reason
+        elif outcome.calls:
+            self._failures_in_a_row = 0
 
     def _write(self, windows: Sequence[WaitingWindow], stopped: str | None) -> _Outcome:
         ids, outcome = [window.id for window in windows], _Outcome()
         with self._database.connection() as connection:
-            said = [turn for window in ids for turn in turns.of_window(connection, self._tenant, window)]
+            withheld = summaries.withheld(connection, self._tenant, ids)
+            own = (turn for window in ids for turn in turns.of_window(connection, self._tenant, window))
+            said = [turn for turn in own if turn.id not in withheld]
             # A few turns are their own best summary, and not worth a call.
             is_worth_a_call = token_budget(said) > LEAST_TOKENS or any(quoted_lessons(said))
             llm = self._llm if is_worth_a_call and _has_attempts(windows) else None
@@ -96,7 +108,8 @@ class EpisodeWriter:
     def _commit(self, ids: list[int], said: Sequence[Turn], made: list[Summary], outcome: _Outcome) -> None:
         with self._database.transaction() as connection:
             locks.share_tenant(connection, self._tenant)
-            is_whole = summaries.hold_windows(connection, self._tenant, ids) == len(said)
+            count = summaries.hold_windows(connection, self._tenant, ids)
+            is_whole = count - len(summaries.withheld(connection, self._tenant, ids)) == len(said)
             outcome.is_settled = is_whole and turns.unchanged(connection, self._tenant, said)
             traces.add(connection, self._tenant, ids[0], outcome.calls, with_text=outcome.is_settled)
             if outcome.is_settled:

@@ -12,7 +12,7 @@ import psycopg
 
 from conflict.importance import WORTH_ASKING_IMPORTANCE, WORTH_ASKING_WEIGHT, importance
 from pipeline.breaks import BreakPolicy
-from pipeline.consolidation.duplicates import near_duplicates
+from pipeline.consolidation.duplicates import nominate_near_duplicates
 from pipeline.consolidation.episodes import EpisodeWriter
 from pipeline.consolidation.report import Report
 from pipeline.entailment.model import Entailment
@@ -24,9 +24,8 @@ from pipeline.search.embedders import Embedder
 from pipeline.search.indexing import catch_up
 from pipeline.windowing import close_due_windows
 from storage import changes, consolidations, judgements, locks, tenants
-from storage.channels import PUBLIC
 from storage.consolidations import Run
-from storage.database import Database
+from storage.database import Database, Row
 from storage.reading import Reader
 
 SUBJECTS_AT_ONCE = 100
@@ -70,10 +69,12 @@ class Consolidator:
         close_due_windows(self.database, tenant, self.policy, everything=True)
         writer = EpisodeWriter(self.database, tenant, self.llm, self.concurrency)
         writer.write_all(report, lambda done, total: self.progress("Summarizing", done, total))
+        is_merged = False
         with _noting_failure(report):
             self._merge(tenant, report)
+            is_merged = True
         self._put_to_sleep(run, report)
-        self._write_profiles(tenant, report)
+        self._write_profiles(tenant, report, still_due={} if is_merged else {"due_at": run.started_at})
         with _noting_failure(report):
             for done, total in catch_up(self.database, self.embedder, tenant):
                 report.embedded = done
@@ -84,16 +85,7 @@ class Consolidator:
             return
         for audience, subjects in self._changed_subjects(tenant) if self.embedder else ():
             assert self.embedder is not None
-            with self.database.connection() as connection:
-                catalogue = tenants.catalogue(connection, tenant)
-                facts = list(Reader(connection, tenant, None, audience).facts(subjects=subjects))
-            pairs = near_duplicates(self.embedder, facts, catalogue, is_public=audience == PUBLIC)
-            with self.database.transaction() as connection:
-                locks.share_tenant(connection, tenant)
-                # A pair spells its values, so it is stored only if nothing of its subject has gone meanwhile.
-                left = {fact["id"] for fact in Reader(connection, tenant, None, audience).facts(subjects=subjects)}
-                changed = {fact["subject"] for fact in facts if fact["id"] not in left}
-                judgements.nominate(connection, tenant, [pair for pair in pairs if pair.subject not in changed])
+            nominate_near_duplicates(self.database, self.embedder, tenant, audience, subjects)
         before = self._same_count(tenant)
         while judge_nominated(self.database, self.entailment, tenant, PAIRS_AT_ONCE):
             report.merged = self._same_count(tenant) - before
@@ -115,13 +107,16 @@ class Consolidator:
             count for key, count in faded.items() if importance(catalogue.spec(key), 1) >= WORTH_ASKING_IMPORTANCE
         )
 
-    def _write_profiles(self, tenant: str, report: Report) -> None:
+    def _write_profiles(self, tenant: str, report: Report, still_due: Row) -> None:
+        """A profile that is due also marks its subject for merging."""
         for audience, subjects in self._changed_subjects(tenant):
             with self.database.transaction() as connection:
                 locks.share_tenant(connection, tenant)
                 locks.own_subjects(connection, tenant, subjects)
                 facts = Reader(connection, tenant, None, audience).facts_of(subjects)
-                rows = [asdict(render(subject, facts[subject])) | {"audience": audience} for subject in subjects]
+                rows = [
+                    asdict(render(subject, facts[subject])) | {"audience": audience} | still_due for subject in subjects
+                ]
                 report.profiles += consolidations.store_profiles(connection, tenant, rows)
 
     def _changed_subjects(self, tenant: str) -> Iterator[tuple[str, list[str]]]:

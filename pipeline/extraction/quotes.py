@@ -7,6 +7,7 @@ _QUOTE_MARKS = '"“”„'
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>>>.*|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 # Five words or more between quotation marks are somebody's speech. Fewer are usually a title or a nickname.
 _SPEECH = re.compile(r'(?<![\w"])["“„«] ?(?:[^\s"“”«»]{1,60} +){4,200}[^\s"“”«»]{1,60} ?["”“»]')
+_OPENING = re.compile('[`>"“„«]')
 _INLINE_CODE = re.compile(r"``[^\n]+?``|`[^`\n]+`")
 
 
@@ -20,7 +21,7 @@ def find_quote(quote: str, text: str) -> list[re.Match[str]]:
 
 def without_pasted(text: str) -> str:
     """Blank out block quotes, code blocks and quoted speech. Offsets stay as they were."""
-    return _SPEECH.sub(_blank, _PASTED.sub(_blank, text))
+    return _SPEECH.sub(_blank, _PASTED.sub(_blank, text)) if _OPENING.search(text) else text
 
 
 def own_words(text: str) -> str:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from dateutil.relativedelta import relativedelta
 
 from pipeline.extraction.words import holds_name
+from pipeline.sources.limits import FIRST_YEAR, LAST_YEAR
 from storage import merges, people
 from storage.reading import Reader
 
@@ -50,6 +51,8 @@ def people_named(reader: Reader, question: str) -> dict[str, str]:
 
 def period_named(question: str, now: datetime) -> tuple[datetime, datetime] | None:
     """When what is asked about would have been said. A date with no year is the latest that has begun."""
+    if not FIRST_YEAR <= now.year <= LAST_YEAR:
+        return None
     for phrase, days in _DAYS_BACK.items():
         if re.search(rf"\b{phrase}\b", question, re.IGNORECASE):
             return now - timedelta(days=days) - LEAD, now + LEAD

@@ -19,7 +19,7 @@ def catch_up(database: Database, embedder: Embedder | None, tenant: str) -> Iter
     with database.connection() as connection:
         waiting = indexing.unembedded_count(connection, tenant)
         if waiting > indexing.GRAPH_FROM_VECTORS and not indexing.dimensions(connection, tenant, beyond=2 * waiting):
-            indexing.drop_graph(connection, tenant)
+            indexing.retire_graph(connection, tenant)
     while count := embed_some(database, embedder, tenant):
         done += count
         yield done, max(done, waiting)
@@ -61,6 +61,8 @@ def embed_some(database: Database, embedder: Embedder, tenant: str, limit: int =
 def _enter_space(database: Database, embedder: Embedder, tenant: str) -> None:
     # First, so that a misspelt setting costs no vectors.
     embedder.embed(["ready"])
+    with database.connection() as connection:
+        indexing.retire_graph(connection, tenant)
     with database.transaction() as connection:
         locks.own_tenant(connection, tenant)
         if indexing.space_of(connection, tenant) != embedder.space:

@@ -81,7 +81,7 @@ class Searcher:
         stated = {
             (each["channel"], each["id"]) for row in rows[:limit] if row["kind"] == "fact" for each in row["sources"]
         }
-        rows = [row for row in rows if row["kind"] != "turn" or tuple(row["sources"][0].values()) not in stated]
+        rows = [row for row in rows if row["kind"] != "turn" or (row["sources"][0]["channel"], row["id"]) not in stated]
         relevance = {passage.ref: score for passage, score in ranked if passage.kind == "turn"}
         for row in rows[:limit]:
             row["score"] = round(row["score"], 6)

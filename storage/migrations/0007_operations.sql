@@ -7,6 +7,16 @@ create table heartbeats (
 alter table windows add column done_at timestamptz, add column claims integer;
 create index windows_done on windows (done_at) include (claims) where done_at is not null;
 
+-- Another member's turn that told of a person who has been erased. No summary may repeat it.
+alter table turns add column withheld boolean not null default false;
+
+-- On one hash, because GiST is several times slower on four columns of text.
+alter table facts
+    drop constraint one_value_at_a_time,
+    add constraint one_value_at_a_time exclude using gist (
+        hash_array_extended(array[tenant, audience, subject, slot], 0) with =, tstzrange(valid_from, valid_to) with &&
+    ) where (one_valued and standing = 'timeline' and recorded_to is null);
+
 drop index claims_by_slot;
 create index claims_by_slot on claims (tenant, subject, key, said_at);
 

@@ -50,7 +50,10 @@ where tenant = %(tenant)s and not exists (
 order by audience, subject;
 
 -- name: store_profiles
-with fresh as (select * from jsonb_populate_recordset(null::profiles, %(rows)s)),
+with fresh as (
+    select * from jsonb_populate_recordset(null::profiles, %(rows)s) as written
+    where exists (select from slots where (tenant, subject, audience) = (%(tenant)s, written.subject, written.audience) offset 0)
+),
 stored as (
     insert into profiles (tenant, subject, audience, text, facts, due_at)
     select %(tenant)s, subject, audience, text, facts, due_at from fresh

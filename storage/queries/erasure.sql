@@ -28,6 +28,7 @@ with unnamed as (delete from people where tenant = %(tenant)s and id = any(%(peo
 unmerged as (delete from merged_ids where tenant = %(tenant)s and person = any(%(people)s)),
 unjudged as (delete from verdicts where tenant = %(tenant)s and subject = any(%(people)s)),
 unruled as (delete from rulings where tenant = %(tenant)s and subject = any(%(people)s)),
+unprofiled as (delete from profiles where tenant = %(tenant)s and subject = any(%(people)s)),
 unsummarized as (
     delete from summaries where tenant = %(tenant)s
         and id in (select summary_id from summary_sources where tenant = %(tenant)s and author = any(%(people)s))
@@ -39,6 +40,9 @@ where tenant = %(tenant)s and mentions ?| %(people)s::text[];
 -- name: remove_channel
 -- The row stays: without it a private channel would be taken for a public one.
 with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s = channels[1]),
+unprofiled as (
+    delete from profiles where tenant = %(tenant)s and (audience = %(channel)s or subject = 'channel:' || %(channel)s)
+),
 unsummarized as (delete from summaries where (tenant, channel) = (%(tenant)s, %(channel)s)),
 known_elsewhere as (
     select author as id from turns where tenant = %(tenant)s

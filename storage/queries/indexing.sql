@@ -66,8 +66,7 @@ on conflict do nothing;
 select vector_dims(embedding) as dimensions from vectors where tenant = %(tenant)s order by id offset %(beyond)s limit 1;
 
 -- name: graph_state
-select indisvalid as is_ready, exists (select from pg_stat_progress_create_index where index_relid = indexrelid) as is_building
-from pg_index where indexrelid = to_regclass(%(name)s);
+select indisvalid as is_ready from pg_index where indexrelid = to_regclass(%(name)s);
 
 -- name: create_graph
 create index concurrently if not exists {name} on vectors using hnsw ((embedding::halfvec({dimensions})) halfvec_ip_ops)
@@ -75,3 +74,12 @@ where tenant = {tenant};
 
 -- name: drop_graph
 drop index if exists {name};
+
+-- name: retire_graph
+drop index concurrently if exists {name};
+
+-- name: lock_graphs
+select pg_try_advisory_lock(hashtextextended('graphs', 3)) as is_taken;
+
+-- name: unlock_graphs
+select pg_advisory_unlock(hashtextextended('graphs', 3));

@@ -8,12 +8,17 @@ order by id, audience limit 100;
 select * from claims where tenant = %(tenant)s and id = any(%(ids)s);
 
 -- name: repeats
--- The claims that have since added their evidence to the same version.
+-- The claims that have since added their evidence to the same version. Hearsay's end where the person next speaks.
 select claims.* from evidence as first
 join evidence as further using (tenant, subject, slot, audience, fact_id)
 join claims on (claims.tenant, claims.id) = (further.tenant, further.claim_id)
 where (first.tenant, first.claim_id, first.audience) = (%(tenant)s, %(claim)s, %(audience)s)
-    and first.recorded_to is null and further.recorded_to is null and said_at >= %(since)s;
+    and first.recorded_to is null and further.recorded_to is null and said_at >= %(since)s
+    and not (%(is_hearsay)s and exists (
+        select from evidence join claims as own on (own.tenant, own.id) = (evidence.tenant, evidence.claim_id)
+        where (evidence.tenant, evidence.subject, evidence.slot, evidence.audience) = (first.tenant, first.subject, first.slot, first.audience)
+            and evidence.recorded_to is null and own.speaker = own.subject and own.said_at between %(since)s and claims.said_at
+    ));
 
 -- name: add
 insert into rulings ({columns}) values ({values});
@@ -34,7 +39,7 @@ order by ruled_at desc
 limit %(limit)s;
 
 -- name: in_force
-select id, decision_id, subject, action, value, sources, pinned, actor, reason, ruled_at
+select id, decision_id, subject, key, ends, action, value, sources, pinned, actor, reason, ruled_at
 from rulings
 where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null
     and audience_among(tenant, channels) in ('', %(audience)s)
@@ -45,7 +50,7 @@ select key, rule, overturns, action, confidence, challenger_weight, holder_stren
 where tenant = %(tenant)s and undone_at is null and audience_among(tenant, channels) in ('', %(audience)s);
 
 -- name: about
-select id, subject, action, value, sources, holder_source, holder_value from rulings
+select id, subject, action, sources, holder_source from rulings
 where tenant = %(tenant)s and subject = any(%(subjects)s);
 
 -- name: remove

@@ -23,6 +23,8 @@ with retired as (
     update summaries set retired_at = clock_timestamp()
     where tenant = %(tenant)s and id <> %(episode)s and retired_at is null
         and id in (select episode_id from windows where tenant = %(tenant)s and id = any(%(windows)s))
+), restored as (
+    update summaries set retired_at = null where (tenant, id) = (%(tenant)s, %(episode)s) and retired_at is not null
 )
 update windows set summarized = true, summary_attempts = 0, episode_id = coalesce(%(episode)s, episode_id)
 where tenant = %(tenant)s and id = any(%(windows)s);
@@ -78,3 +80,10 @@ where (tenant, id, kind) = (%(tenant)s, %(id)s, 'lesson') and review = coalesce(
 -- name: background
 select text from turns where (tenant, channel, thread) = (%(tenant)s, %(channel)s, '') and window_id is not null
 order by ts desc limit %(limit)s;
+
+-- name: withhold
+update turns set withheld = true from unnest(%(channels)s::text[], %(ids)s::text[]) as told (channel, id)
+where (tenant, turns.channel, turns.id) = (%(tenant)s, told.channel, told.id);
+
+-- name: withheld
+select id from turns where tenant = %(tenant)s and window_id = any(%(windows)s) and withheld;

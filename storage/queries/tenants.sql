@@ -37,3 +37,6 @@ select timezone from tenants where id = %(tenant)s;
 -- name: set_timezone
 update tenants set timezone = %(timezone)s
 where id = %(tenant)s and exists (select from pg_timezone_names where name = %(timezone)s);
+
+-- name: prompt_settings
+select catalogue, instructions from tenants where id = %(tenant)s;

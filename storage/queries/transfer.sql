@@ -9,6 +9,7 @@ select attname as name from pg_attribute where attrelid = %(table)s::text::regcl
 
 -- name: is_in_use
 select exists (select from turns where tenant = %(tenant)s) or exists (select from claims where tenant = %(tenant)s)
+    or exists (select from channels where tenant = %(tenant)s) or exists (select from merged_ids where tenant = %(tenant)s)
     or exists (select from tombstones where tenant = %(tenant)s) as is_in_use;
 
 -- name: new_ids

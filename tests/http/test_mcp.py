@@ -4,7 +4,7 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.memory import Memory, claim, lately
+from tests.memory import Memory, claim, lately, turn
 
 
 def call(api, token, tool=None, **arguments):
@@ -48,3 +48,9 @@ def test_a_token_sets_tenant_scope_and_channels(api, memory):
     assert refused.is_error and "scope write" in refused.content[0].text
     assert call(api, api.token("write"), "search", text="Oslo").is_error
     assert api.post("/mcp", "wrong").status_code == 401
+
+
+def test_a_private_channel_called_by_its_name_stays_private(api, memory):
+    memory.store(turn(1, channel="G1", channel_name="hr", visibility="private"))
+    call(api, api.token("write"), "remember", subject="ana", key="pet", value="cat", channel="#hr")
+    assert (memory.values(), memory.values(channel="G1")) == ([], ["cat"])

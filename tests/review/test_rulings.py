@@ -173,12 +173,13 @@ def test_deleting_a_turn_leaves_its_value_in_no_ruling(memory, options, number, 
     assert memory.sql("select * from rulings") == []
 
 
-def test_a_ruling_goes_back_with_a_split(memory):
+@pytest.mark.parametrize("options", [{"choice": "accept"}, {"choice": "set", "value": "Oslo"}])
+def test_a_ruling_goes_back_with_a_split(memory, options):
     memory.remember(LEEDS, RUMOUR)
     merge(memory.database, "default", "U1", "ana")
-    ruled(memory, "accept")
+    ruled(memory, **options)
     split(memory.database, "default", "ana")
-    assert memory.values(subject="ana") == ["Oslo"]
+    assert (memory.values(subject="ana"), memory.values(subject="U1")) == (["Oslo"], [])
 
 
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module inside strategies")
@@ -236,3 +237,31 @@ def test_a_public_turn_shows_no_call_that_read_a_private_one(memory, drain):
     drain()
     memory.sql("update traces set shown = shown || turn_digest('general', '1')")
     assert "secret" not in str(reading(memory, lambda reader: stories.of_turn(reader, "1")))
+
+
+@pytest.mark.parametrize(
+    ("later", "choice", "kept"),
+    [
+        ([claim("2025-03-01", "Oslo")], "reject", "Oslo"),
+        ([claim("2025-03-01", "Rome"), RUMOUR | {"ts": "2025-04-01"}], "accept", "Rome"),
+    ],
+)
+def test_a_ruling_on_hearsay_stops_where_the_person_spoke(memory, later, choice, kept):
+    memory.remember(LEEDS, RUMOUR, *later)
+    ruled(memory, choice)
+    assert memory.values() == [kept]
+
+
+def test_a_third_value_ends_the_one_that_is_left_of_two(memory):
+    memory.remember(LEEDS, MOVE)
+    ruled(memory, "both")
+    memory.remember(claim("2025-03-01", "Leeds", op="retract"), claim("2025-04-01", "Rome"))
+    assert memory.values() == ["Rome"]
+
+
+def test_one_turn_with_one_value_under_two_keys_takes_two_rulings(memory):
+    said = {"channel": "general", "turn": "1", "confidence": 0.2}
+    memory.remember(MOVE | said, MOVE | said | {"key": "hometown"})
+    for entry in memory.read("conflicts"):
+        ruled(memory, "accept", entry)
+    assert memory.values() == ["Oslo", "Oslo"]

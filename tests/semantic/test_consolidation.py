@@ -228,3 +228,30 @@ def test_a_change_of_topic_closes_a_window(memory, embedder, changes):
     memory.cut()
     expected = [(9, "topic"), (6, "drain")] if changes else [(15, "drain")]
     assert memory.sql("select turns, closed_by from windows order by id") == expected
+
+
+def test_no_later_summary_repeats_what_others_said_of_an_erased_person(memory):
+    memory.store(turn(1, "Ana cannot eat Kumquats", author="ben"), turn(2, "lunch is at the Harbour", author="cy"))
+    memory.remember(claim(lately(), "Kumquats", "allergy", speaker="ben", channel="general", turn="1"))
+    memory.consolidate()
+    assert "Kumquats" in texts(memory)[0]
+    erase_person(memory.database, "default", "ana")
+    memory.consolidate()
+    assert (texts(memory), memory.sql("select subject from profiles")) == (["lunch, Harbour"], [])
+
+
+def test_an_episode_comes_back_when_the_late_turn_that_replaced_it_goes(memory):
+    memory.store(*LONG)
+    memory.consolidate()
+    first = texts(memory)
+    memory.store(turn(100, "and the Dublin broker too", minute=5.5))
+    memory.consolidate()
+    memory.delete(100)
+    memory.consolidate()
+    assert texts(memory) == first
+
+
+def test_a_conversation_that_breaks_the_server_holds_up_no_other(memory, scripted, llm):
+    scripted.respond = lambda request: status_error(500) if "poison" in str(request.body) else episode()
+    memory.store(*conversation(["poison", *OUTAGE * 3]), *conversation(OUTAGE * 3, first=5000))
+    assert (memory.consolidate(llm).waiting, texts(memory)) == (1, ["a chat"])
