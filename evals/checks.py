@@ -22,19 +22,19 @@ from factfold.embedded.folders import private_folder
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.weights import model_name
-from pipeline.breaks import BreakPolicy
 from pipeline.entailment.model import Entailment, Inference
 from pipeline.evaluation.chats import Chat, read_chats
 from pipeline.evaluation.outcomes import Outcome, read_outcome
 from pipeline.evaluation.scoring import Score, score
 from pipeline.evaluation.scratch import scratch_tenants
 from pipeline.extraction.extractor import Extractor
-from pipeline.ingest import Stored, store_batch
-from pipeline.judging import judge_nominated
-from pipeline.leases import LeaseKeeper
+from pipeline.facts.judging import judge_nominated
+from pipeline.intake.ingest import Stored, store_batch
 from pipeline.llm import Endpoint, Llm, Reply
-from pipeline.processing import WindowProcessor
-from pipeline.windowing import close_due_windows
+from pipeline.windows.breaks import BreakPolicy
+from pipeline.windows.leases import LeaseKeeper
+from pipeline.windows.processing import WindowProcessor
+from pipeline.windows.windowing import close_due_windows
 from storage.database import Database
 from workers.logs import configure_logging
 from workers.settings import Settings

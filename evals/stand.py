@@ -20,11 +20,11 @@ import psutil
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
-from pipeline.breaks import BreakPolicy
-from pipeline.ingest import BATCH_RECORDS, Stored, batches, store_batch
+from pipeline.intake.ingest import BATCH_RECORDS, Stored, batches, store_batch
+from pipeline.intake.remember import Remembered, remember_batch
 from pipeline.records import ClaimRecord, turn_or_deletion
-from pipeline.remember import Remembered, remember_batch
-from pipeline.windowing import close_due_windows
+from pipeline.windows.breaks import BreakPolicy
+from pipeline.windows.windowing import close_due_windows
 from storage import queue
 from storage.database import Database
 from storage.statistics import refresh

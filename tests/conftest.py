@@ -14,9 +14,9 @@ from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
 from pipeline.extraction.extractor import Extractor
-from pipeline.leases import LeaseKeeper
 from pipeline.llm import Endpoint, Llm
-from pipeline.processing import WindowProcessor
+from pipeline.windows.leases import LeaseKeeper
+from pipeline.windows.processing import WindowProcessor
 from storage.database import Database
 from tests.memory import Memory
 from tests.server import Api

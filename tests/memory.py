@@ -2,17 +2,17 @@
 
 from datetime import UTC, datetime, timedelta
 
-from pipeline.breaks import BreakPolicy
 from pipeline.consolidation.job import Consolidator
-from pipeline.context import build_context
-from pipeline.ingest import Stored, store_batch
-from pipeline.profiles import profile_of
+from pipeline.intake.ingest import Stored, store_batch
+from pipeline.intake.remember import Remembered, remember_batch
 from pipeline.records import ClaimRecord, turn_or_deletion
-from pipeline.remember import Remembered, remember_batch
 from pipeline.search.indexing import catch_up
 from pipeline.search.reranker import Reranker
 from pipeline.search.searcher import Query, Searcher
-from pipeline.windowing import close_due_windows
+from pipeline.serving.context import build_context
+from pipeline.serving.profiles import profile_of
+from pipeline.windows.breaks import BreakPolicy
+from pipeline.windows.windowing import close_due_windows
 from storage import reading, summaries
 from storage.database import now
 from storage.reading import Reader

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from pipeline.processing import WindowProcessor
+from pipeline.windows.processing import WindowProcessor
 
 # Were all to commit together, all would finish late together, and the model would stand idle meanwhile.
 BETWEEN_CALLS_AT_ONCE = 4

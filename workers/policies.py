@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import timedelta
 
-from pipeline.breaks import BreakPolicy
 from pipeline.consolidation.job import Consolidator
 from pipeline.entailment.model import Entailment
 from pipeline.extraction.extractor import Extractor
@@ -11,6 +10,7 @@ from pipeline.llm import Endpoint, Llm
 from pipeline.search.embedders import Embedder, HostedEmbedder, OnnxEmbedder, StaticEmbedder
 from pipeline.search.reranker import Reranker
 from pipeline.search.searcher import Searcher
+from pipeline.windows.breaks import BreakPolicy
 from storage.database import Database
 from workers.model_choice import ChosenModel, chosen_embedding_server, chosen_model
 from workers.settings import Settings

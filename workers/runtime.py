@@ -4,11 +4,12 @@ import threading
 from datetime import timedelta
 
 from pipeline.entailment.model import Entailment
-from pipeline.leases import LeaseKeeper
-from pipeline.processing import WindowProcessor
+from pipeline.windows.leases import LeaseKeeper
+from pipeline.windows.processing import WindowProcessor
 from storage.database import Database
 from workers.callers import Callers
 from workers.celery import LIVE_CALLS
+from workers.indexer import Indexer
 from workers.model_choice import chosen_model
 from workers.policies import build_consolidator, build_embedder, build_extractor
 from workers.settings import Settings
@@ -33,10 +34,9 @@ class Runtime:
         self.entailment = Entailment(settings.cache)
         extractor = build_extractor(settings, self.entailment)
         self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider)
-        self.embedder = build_embedder(settings)
-        self.consolidator = build_consolidator(settings, self.database, self.embedder, self.entailment)
-        self.embed_after = 0.0
-        """By the monotonic clock: an embedder that has failed is left alone for a while."""
+        embedder = build_embedder(settings)
+        self.consolidator = build_consolidator(settings, self.database, embedder, self.entailment)
+        self.indexer = Indexer(self.database, embedder)
         self.indexing = threading.Lock()
         self.consolidating = threading.Lock()
         self.judging = threading.Lock()

@@ -1,7 +1,6 @@
 """Thin tasks. What to do next is read from Postgres; only `factfold.ingest` carries text."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,16 +11,14 @@ import structlog
 from celery.signals import worker_init, worker_shutting_down
 from kombu.exceptions import OperationalError
 
-from pipeline.expiry import expire
-from pipeline.ingest import Stored, is_urgent, store_batch
-from pipeline.judging import judge_nominated
-from pipeline.leases import recover_expired
-from pipeline.local_models.files import ModelUnavailable
-from pipeline.search.indexing import embed_some, finish, index_some_turns
+from pipeline.facts.judging import judge_nominated
+from pipeline.intake.ingest import Stored, is_urgent, store_batch
+from pipeline.privacy.expiry import expire
 from pipeline.sources.fields import is_id
 from pipeline.sources.live import live_turn, sift
-from pipeline.windowing import close_due_windows
-from storage import consolidations, indexing, judgements, providers, queue, retention, statistics, vitals, windows
+from pipeline.windows.leases import recover_expired
+from pipeline.windows.windowing import close_due_windows
+from storage import consolidations, judgements, providers, queue, retention, statistics, vitals, windows
 from storage.database import Connection, now
 from workers.celery import EXTRACT_QUEUE, app
 from workers.model_choice import chosen_model
@@ -34,7 +31,6 @@ BACKFILL_WINDOWS = 256
 PAIRS_PER_TENANT = 50
 CHORE_EXPIRES_SECONDS = 20
 INDEXING_SECONDS = 10
-EMBEDDER_PAUSE_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -54,11 +50,10 @@ def sweep() -> None:
             0 if providers.is_paused(connection, state.provider) else queue.ready_count(connection, BACKFILL_WINDOWS)
         )
         unjudged = state.settings.entailment and judgements.tenants_with_nominations(connection)
-        # A backfill's extraction goes first: facts matter more than finding its raw turns.
-        unindexed = ready < BACKFILL_WINDOWS and _tenants_to_index(connection)
     if unjudged:
         judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
-    if unindexed:
+    # A backfill's extraction goes first: facts matter more than finding its raw turns.
+    if ready < BACKFILL_WINDOWS and state.indexer.tenants_with_work():
         index.apply_async(expires=CHORE_EXPIRES_SECONDS)
     if ready:
         with app.connection_for_write() as broker:
@@ -117,35 +112,12 @@ def judge() -> None:
 
 @app.task(name="factfold.index")
 def index() -> None:
-    """Make some of what is new searchable. Tenants take turns."""
+    """Make some of what is new searchable."""
     state = runtime()
     with _if_free(state.indexing) as free:
-        waiting = _listed(_tenants_to_index) if free else []
-        deadline = time.monotonic() + INDEXING_SECONDS
-        while waiting and time.monotonic() < deadline:
-            waiting = [tenant for tenant in waiting if _index_some(tenant)]
-    if waiting:
+        more = free and state.indexer.work_for(INDEXING_SECONDS)
+    if more:
         index.apply_async(expires=CHORE_EXPIRES_SECONDS)
-
-
-def _tenants_to_index(connection: Connection) -> list[str]:
-    embedder = runtime().embedder
-    return indexing.tenants_with_work(connection, embedder.space if embedder else None)
-
-
-def _index_some(tenant: str) -> bool:
-    state = runtime()
-    more = index_some_turns(state.database, tenant, only_live=True)
-    if state.embedder is None or time.monotonic() < state.embed_after:
-        return more
-    try:
-        if embed_some(state.database, state.embedder, tenant):
-            return True
-        finish(state.database, tenant)
-    except ModelUnavailable as error:
-        log.warning("embedding paused", tenant=tenant, reason=str(error))
-        state.embed_after = time.monotonic() + EMBEDDER_PAUSE_SECONDS
-    return more
 
 
 @app.task(name="factfold.consolidate")

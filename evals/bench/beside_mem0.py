@@ -16,7 +16,7 @@ from evals.bench.figure import Figure
 from evals.scripted_model import DIMENSIONS, Request, Response, ScriptedModel, completion, default_script
 from evals.stand import Stand, made_up_turns, stand, wait_until
 from factfold.embedded.crew import stop_crews
-from pipeline.erasure import erase_tenant
+from pipeline.privacy.erasure import erase_tenant
 from pipeline.tokens import count_tokens
 
 TURNS = 20_000

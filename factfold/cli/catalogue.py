@@ -5,7 +5,7 @@ from pathlib import Path
 from factfold.cli.access import open_database
 from factfold.cli.failures import BadInput
 from factfold.cli.output import table, write_json
-from pipeline.keys import extend_catalogue
+from pipeline.facts.keys import extend_catalogue
 from storage import tenants
 from workers.settings import Settings
 

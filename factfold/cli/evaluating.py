@@ -22,7 +22,7 @@ from pipeline.evaluation.outcomes import Outcome, read_outcome
 from pipeline.evaluation.scoring import Share
 from pipeline.evaluation.scratch import scratch_tenants
 from pipeline.evaluation.stages import Loss
-from pipeline.ingest import Stored, store_batch
+from pipeline.intake.ingest import Stored, store_batch
 from storage.queue import Backlog
 from workers.settings import Settings
 

@@ -32,7 +32,7 @@ def _describe(error: Exception) -> tuple[str, int]:
     from conflict.catalogue import CatalogueError
     from factfold.embedded.errors import ServiceError
     from pipeline.local_models.files import ModelUnavailable
-    from pipeline.ruling import BadRuling, NoSuchEntry, RuledMeanwhile
+    from pipeline.review.ruling import BadRuling, NoSuchEntry, RuledMeanwhile
     from pipeline.sources.findings import SourceError
     from storage.migrate import SchemaTooNew
     from storage.reading import Ambiguous

@@ -9,7 +9,7 @@ from factfold.cli.access import open_reader
 from factfold.cli.failures import BadInput
 from factfold.cli.output import SHORT_ID, Row, day, minute, table, write_json
 from factfold.plain_text import log_as_csv
-from pipeline.log_filters import log_filter
+from pipeline.review.log_filters import log_filter
 
 
 def turns(tenant: str, channel: str | None, as_json: bool) -> None:

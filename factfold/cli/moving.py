@@ -6,7 +6,7 @@ from pathlib import Path
 from factfold.cli.access import open_database
 from factfold.cli.failures import BadInput
 from factfold.cli.output import counted, result
-from pipeline import transfer
+from pipeline.serving import transfer
 from workers.settings import Settings
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from factfold.cli.access import open_database
 from factfold.cli.failures import BadInput
 from factfold.cli.output import counted, result, table, write_json
-from pipeline import erasure, expiry, forgetting, merging
-from pipeline.audiences import overrule
+from pipeline.intake.audiences import overrule
+from pipeline.privacy import erasure, expiry, forgetting, merging
 from storage import channels, member_export
 from storage.reading import Reader
 from workers.settings import Settings

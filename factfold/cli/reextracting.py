@@ -11,8 +11,8 @@ from factfold.cli.listing import named
 from factfold.cli.output import Row, counted, day, notes, result, table, tell, write_json
 from factfold.cli.services import destination, fetch_checker
 from factfold.embedded.crew import temporary_model
-from pipeline.fact_changes import FactChange
-from pipeline.reextraction import Reextraction, Report
+from pipeline.facts.fact_changes import FactChange
+from pipeline.facts.reextraction import Reextraction, Report
 from storage.reading import Reader
 from storage.staging import Scope
 from workers.policies import build_extractor

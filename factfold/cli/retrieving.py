@@ -11,11 +11,11 @@ from factfold.cli.failures import BadInput
 from factfold.cli.listing import fact_table
 from factfold.cli.output import counted, day, result, say_lines, table, tell, write_json
 from factfold.cli.progress import progress
-from pipeline.context import MAX_BUDGET, build_context
 from pipeline.local_models.files import ModelUnavailable
-from pipeline.profiles import profile_of, worth_asking
 from pipeline.search.indexing import catch_up, index_all_turns
 from pipeline.search.searcher import MAX_QUESTION_CHARACTERS, MAX_RESULTS, Query, Searcher
+from pipeline.serving.context import MAX_BUDGET, build_context
+from pipeline.serving.profiles import profile_of, worth_asking
 from pipeline.text import clean
 from storage import indexing
 from workers.policies import build_searcher

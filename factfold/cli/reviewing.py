@@ -3,9 +3,9 @@
 from factfold.cli.access import open_database, open_reader
 from factfold.cli.listing import conflict_table, named
 from factfold.cli.output import SHORT_ID, Row, counted, minute, say, table, tell, write_json
-from pipeline import ruling
-from pipeline.keys import Fields, change_key, what_if
-from pipeline.overturns import overturns, proposed_changes
+from pipeline.facts.keys import Fields, change_key, what_if
+from pipeline.review import ruling
+from pipeline.review.overturns import overturns, proposed_changes
 from storage import rulings
 from storage.reading import Reader
 from workers.settings import Settings

@@ -14,7 +14,7 @@ from factfold.cli.tenancy import budget_sentence
 from factfold.embedded.crew import Crew, temporary_crew
 from factfold.embedded.errors import ServiceError
 from factfold.embedded.redis import ensure_redis
-from pipeline.windowing import close_due_windows
+from pipeline.windows.windowing import close_due_windows
 from storage import judgements, providers, queue
 from storage.database import Connection, Database, now
 from storage.providers import Outage

@@ -13,8 +13,8 @@ from factfold.cli.access import open_database
 from factfold.cli.failures import BAD_INPUT, FAILED
 from factfold.cli.output import counted, notes, result, tell
 from factfold.cli.waiting import process_backlog
-from pipeline.ingest import BATCH_RECORDS, Stored, batches, store_batch
-from pipeline.remember import BATCH_CLAIMS, Remembered, remember_batch
+from pipeline.intake.ingest import BATCH_RECORDS, Stored, batches, store_batch
+from pipeline.intake.remember import BATCH_CLAIMS, Remembered, remember_batch
 from pipeline.sources.findings import BadRecord, Notice
 from pipeline.sources.reading import read_claims, read_turns
 from storage import queue
@@ -76,7 +76,7 @@ def import_turns(
 
 
 def count_import(path: Path, private: Sequence[str], tenant: str, as_json: bool) -> None:
-    from pipeline.dry_run import count_cost
+    from pipeline.intake.dry_run import count_cost
 
     settings, findings = Settings(), _Findings()
     profile = "small" if settings.uses_embedded_model else settings.llm_profile

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipeline.ruling import ANALYST, version_of
+from pipeline.review.ruling import ANALYST, version_of
 from storage.consolidations import trouble
 
 ROOT = "/console"

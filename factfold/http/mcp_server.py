@@ -20,10 +20,10 @@ from starlette.types import Scope as Connection
 from factfold.http.access import bearer, check, identify, reader_for
 from factfold.http.replies import reply
 from factfold.http.services import Services
-from pipeline.profiles import profile_of
+from pipeline.intake.remember import Remembered, remember_batch
 from pipeline.records import ClaimRecord
-from pipeline.remember import Remembered, remember_batch
 from pipeline.search.searcher import MAX_QUESTION_CHARACTERS, MAX_RESULTS, Query
+from pipeline.serving.profiles import profile_of
 from pipeline.sources.fields import Id, OptionalId
 from pipeline.text import clean
 from storage.reading import Ambiguous, Reader

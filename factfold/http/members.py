@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from factfold.http.access import MayRead, MayWrite
 from factfold.http.replies import reply
 from factfold.http.services import Shared
-from pipeline.erasure import erase_person, opt_in
-from pipeline.forgetting import forget
+from pipeline.privacy.erasure import erase_person, opt_in
+from pipeline.privacy.forgetting import forget
 from pipeline.sources.fields import Id, OptionalId, OptionalValue
 from storage import member_export
 

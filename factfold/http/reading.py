@@ -11,7 +11,7 @@ from factfold.http.access import MayRead, reader_for
 from factfold.http.parameters import Channel, Flag, Moment, Subject
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
-from pipeline.log_filters import log_filter
+from pipeline.review.log_filters import log_filter
 from pipeline.sources.fields import Id, OptionalId
 from storage import stories
 

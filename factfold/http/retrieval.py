@@ -12,10 +12,10 @@ from factfold.http.parameters import Channel, Flag, Moment, Question, Subject
 from factfold.http.replies import reply
 from factfold.http.services import Shared
 from pipeline.consolidation.skills import as_skill, skill_name
-from pipeline.context import MAX_BUDGET, build_context
-from pipeline.feed import BUCKETS, read_feed
-from pipeline.profiles import profile_of, worth_asking
 from pipeline.search import searcher
+from pipeline.serving.context import MAX_BUDGET, build_context
+from pipeline.serving.feed import BUCKETS, read_feed
+from pipeline.serving.profiles import profile_of, worth_asking
 from pipeline.sources.fields import Id
 from storage import summaries
 from storage.passages import KINDS, Kind

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from factfold.http.access import MayReview, reader_for
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
-from pipeline.ruling import BadRuling, Choice, NoSuchEntry, RuledMeanwhile, Signature, rule
+from pipeline.review.ruling import BadRuling, Choice, NoSuchEntry, RuledMeanwhile, Signature, rule
 from pipeline.sources.fields import Id, OptionalId
 
 router = APIRouter(tags=["review"])

@@ -9,10 +9,10 @@ from starlette.concurrency import run_in_threadpool
 from factfold.http.access import BEARER, MayWrite, bearer, check, identify
 from factfold.http.batches import BadEnvelope, RawBody, documented, parse, receipt
 from factfold.http.services import Services, Shared
-from pipeline.conversations import end_threads, update_channels
-from pipeline.ingest import Stored, is_urgent, store_batch, store_plain
+from pipeline.intake.conversations import end_threads, update_channels
+from pipeline.intake.ingest import Stored, is_urgent, store_batch, store_plain
+from pipeline.intake.remember import Remembered, remember_batch
 from pipeline.records import ChannelRecord, ClaimRecord, DeletedFlag, Deletion, ThreadRecord, TurnRecord
-from pipeline.remember import Remembered, remember_batch
 from pipeline.sources.live import Markup, live_turn
 from storage.tokens import Grant, Scope
 

@@ -11,7 +11,7 @@ from pipeline.consolidation.grounding import is_grounded
 from pipeline.consolidation.lessons import lesson
 from pipeline.extraction.prompting import Call, Record, as_literal, ask, parse_json
 from pipeline.llm import BadReply, Llm
-from pipeline.profiles import one_line
+from pipeline.serving.profiles import one_line
 from pipeline.text import clean
 from pipeline.tokens import count_tokens
 from storage.rows import Turn

@@ -11,18 +11,18 @@ from itertools import groupby
 import psycopg
 
 from conflict.importance import WORTH_ASKING_IMPORTANCE, WORTH_ASKING_WEIGHT, importance
-from pipeline.breaks import BreakPolicy
 from pipeline.consolidation.duplicates import nominate_near_duplicates
 from pipeline.consolidation.episodes import EpisodeWriter
 from pipeline.consolidation.report import Report
 from pipeline.entailment.model import Entailment
-from pipeline.judging import judge_nominated
+from pipeline.facts.judging import judge_nominated
 from pipeline.llm import Llm
 from pipeline.local_models.files import ModelUnavailable
-from pipeline.profiles import render
 from pipeline.search.embedders import Embedder
 from pipeline.search.indexing import catch_up
-from pipeline.windowing import close_due_windows
+from pipeline.serving.profiles import render
+from pipeline.windows.breaks import BreakPolicy
+from pipeline.windows.windowing import close_due_windows
 from storage import changes, consolidations, judgements, locks, tenants
 from storage.consolidations import Run
 from storage.database import Database, Row

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.consolidation.extractive import WRITER
 from pipeline.extraction.quotes import without_pasted
-from pipeline.profiles import one_line
+from pipeline.serving.profiles import one_line
 from storage.rows import Turn
 from storage.summaries import Summary
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.profiles import one_line
+from pipeline.serving.profiles import one_line
 
 MARK = "metadata:\n  source: factfold"
 

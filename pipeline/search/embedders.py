@@ -3,7 +3,7 @@
 import shutil
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ Vectors = NDArray[np.float32]
 TOKENS_READ = 128
 STATIC_TOKENS_READ = 512
 TEXTS_AT_ONCE = 16
+# OpenAI takes 2,048 texts and 300,000 tokens in a request, and a token is at least a byte.
+REQUEST_TEXTS, REQUEST_BYTES = 2048, 300_000
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx")
 
 
@@ -140,4 +142,16 @@ class HostedEmbedder(Embedder):
                 )
             return [each.embedding for each in sorted(answer.data, key=lambda each: each.index or 0)]
 
-        return encode
+        return lambda texts: [vector for lot in _requests(texts) for vector in encode(lot)]
+
+
+def _requests(texts: Sequence[str]) -> Iterator[list[str]]:
+    lot: list[str] = []
+    size = 0
+    for text in texts:
+        if lot and (size + len(text.encode()) > REQUEST_BYTES or len(lot) == REQUEST_TEXTS):
+            yield lot
+            lot, size = [], 0
+        lot.append(text)
+        size += len(text.encode())
+    yield lot

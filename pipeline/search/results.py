@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from conflict.decay import decayed
-from pipeline.profiles import fact_sentence
+from pipeline.serving.profiles import fact_sentence
 from storage import summaries
 from storage.database import Row
 from storage.passages import Passage, Scope

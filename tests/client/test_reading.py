@@ -8,9 +8,9 @@ from langgraph.config import get_store
 from langgraph.graph import START, StateGraph
 
 from conflict.claims import Claim
-from pipeline.erasure import erase_person, erase_tenant
-from pipeline.folding import store_claims
-from pipeline.merging import merge
+from pipeline.facts.folding import store_claims
+from pipeline.privacy.erasure import erase_person, erase_tenant
+from pipeline.privacy.merging import merge
 from storage.rows import SourcedClaim
 from tests.memory import claim, lately, turn
 from tests.semantic.chats import correction

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from pipeline.extraction.extractor import Extractor
-from pipeline.leases import LeaseKeeper
 from pipeline.llm import Endpoint, Llm
-from pipeline.processing import WindowProcessor
+from pipeline.windows.leases import LeaseKeeper
+from pipeline.windows.processing import WindowProcessor
 from storage import tenants
 
 

@@ -1,4 +1,4 @@
-from pipeline.dry_run import count_cost
+from pipeline.intake.dry_run import count_cost
 from pipeline.records import turn_or_deletion
 from tests.memory import POLICY, turn
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evals.scripted_model import claims, cut_json, proposal, status_error
-from pipeline.reextraction import BUDGET_SPENT, Reextraction
+from pipeline.facts.reextraction import BUDGET_SPENT, Reextraction
 from storage import tenants
 from storage.staging import Scope
 from tests.claims import day

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pipeline.erasure import erase_person
+from pipeline.privacy.erasure import erase_person
 from pipeline.sources.limits import MAX_BATCH_RECORDS, MAX_BODY_BYTES
 from tests.memory import Memory, claim, turn
 

@@ -1,8 +1,8 @@
 import pytest
 
 from evals.scripted_model import claims, default_script, proposal
-from pipeline.erasure import erase_channel, erase_person, erase_tenant, opt_in
-from pipeline.merging import merge
+from pipeline.privacy.erasure import erase_channel, erase_person, erase_tenant, opt_in
+from pipeline.privacy.merging import merge
 from tests.memory import Memory, claim, turn
 
 HERS = ("Quokkaville", "Zephyrton", "marzipan", "Anastasia Q", "bassoon", "first draft")

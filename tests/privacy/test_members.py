@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipeline.expiry import expire
-from pipeline.merging import merge, split
+from pipeline.privacy.expiry import expire
+from pipeline.privacy.merging import merge, split
 from storage import channels, retention
 from storage.retention import Retention
 from tests.memory import claim, turn

@@ -6,7 +6,7 @@ import pytest
 
 from evals.scripted_model import claims, completion, cut_json, default_script, proposal, status_error
 from pipeline.extraction.extractor import Extractor
-from pipeline.leases import LeaseKeeper, recover_expired
+from pipeline.windows.leases import LeaseKeeper, recover_expired
 from storage import providers, queue, stories
 from storage.reading import Reader
 from tests.memory import Memory, claim, turn

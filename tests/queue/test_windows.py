@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from pipeline import windowing
+from pipeline.windows import windowing
 from tests.memory import POLICY, turn
 
 

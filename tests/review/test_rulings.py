@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evals.scripted_model import claims, proposal
-from pipeline.erasure import erase_person
-from pipeline.keys import change_key, what_if
-from pipeline.merging import merge, split
-from pipeline.overturns import overturns, proposed_changes
-from pipeline.ruling import BadRuling, NoSuchEntry, RuledMeanwhile, Signature, rule, version_of
+from pipeline.facts.keys import change_key, what_if
+from pipeline.privacy.erasure import erase_person
+from pipeline.privacy.merging import merge, split
+from pipeline.review.overturns import overturns, proposed_changes
+from pipeline.review.ruling import BadRuling, NoSuchEntry, RuledMeanwhile, Signature, rule, version_of
 from storage import rulings, stories, tenants, windows
 from storage.reading import Reader
 from tests.claim_strategies import as_record, slots

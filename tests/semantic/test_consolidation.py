@@ -7,9 +7,9 @@ from evals.scripted_model import completion, episode, status_error
 from pipeline.consolidation.episodes import MAX_ATTEMPTS
 from pipeline.consolidation.skills import write_skills
 from pipeline.entailment.model import Entailment
-from pipeline.erasure import erase_channel, erase_person
-from pipeline.expiry import expire
-from pipeline.profiles import PROFILE_TOKENS, worth_asking
+from pipeline.privacy.erasure import erase_channel, erase_person
+from pipeline.privacy.expiry import expire
+from pipeline.serving.profiles import PROFILE_TOKENS, worth_asking
 from pipeline.tokens import count_tokens
 from storage import consolidations, summaries
 from storage.reading import Reader

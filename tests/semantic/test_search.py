@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from evals.scripted_model import status_error
 from pipeline.llm import Endpoint
-from pipeline.merging import merge
+from pipeline.privacy.merging import merge
 from pipeline.search.clues import period_named
 from pipeline.search.embedders import HostedEmbedder, StaticEmbedder
 from pipeline.search.indexing import embed_some
@@ -195,3 +195,9 @@ def test_what_was_served_can_be_replayed_but_for_what_was_deleted(memory):
     assert memory.context("Where does Ana live? broker", known_at=served.known_at) == served
     memory.delete(1)
     assert "Kafka" not in memory.context("Where does Ana live? broker", known_at=served.known_at).text
+
+
+@pytest.mark.parametrize(("texts", "sizes"), [(["語" * 2000] * 60, [50, 10]), (["a"] * 2050, [2048, 2])])
+def test_a_request_for_embeddings_keeps_to_the_providers_limits(scripted, texts, sizes):
+    assert len(HostedEmbedder(Endpoint(scripted.url, "scripted", None, 30)).embed(texts)) == len(texts)
+    assert [len(request.body["input"]) for request in scripted.requests] == sizes

@@ -2,11 +2,11 @@ import io
 
 import pytest
 
-from pipeline.erasure import erase_person
 from pipeline.llm import Endpoint
+from pipeline.privacy.erasure import erase_person
 from pipeline.search.embedders import HostedEmbedder
+from pipeline.serving.transfer import exported, load
 from pipeline.sources.findings import SourceError
-from pipeline.transfer import exported, load
 from storage.database import Database
 from storage.transfer import LEFT_BEHIND, TABLES
 from tests.memory import Memory, claim, turn

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.ingest import Stored, store_batch
+from pipeline.intake.ingest import Stored, store_batch
+from pipeline.intake.remember import Remembered, remember_batch
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
-from pipeline.remember import Remembered, remember_batch
+from pipeline.serving.transfer import load
 from pipeline.sources.findings import SourceError
 from pipeline.sources.reading import read_claims, read_turns
-from pipeline.transfer import load
 from tests.memory import claim, turn
 
 ROOT = Path(__file__).parents[2]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.folding import store_verdict
-from pipeline.keys import extend_catalogue
+from pipeline.facts.folding import store_verdict
+from pipeline.facts.keys import extend_catalogue
 from storage import judgements
 from storage.judgements import KEYS, Pair
 from tests.claim_strategies import as_record, slots

@@ -5,8 +5,8 @@ from threading import Barrier
 import pytest
 
 from pipeline.entailment.model import MODEL_NAME, Entailment, Inference
-from pipeline.folding import store_verdict
-from pipeline.judging import judge_nominated
+from pipeline.facts.folding import store_verdict
+from pipeline.facts.judging import judge_nominated
 from storage import judgements
 from tests.memory import Memory, claim
 from workers.settings import Settings

@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from pipeline.ingest import BATCH_CHARACTERS, batches
+from pipeline.intake.ingest import BATCH_CHARACTERS, batches
 from pipeline.records import TurnRecord
 from tests.memory import Memory, turn
 

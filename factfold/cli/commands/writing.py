@@ -24,7 +24,7 @@ def import_(
 ) -> None:
     """Store a file's turns and wait until they are processed."""
     from factfold.cli import moving, writing
-    from pipeline.transfer import is_export
+    from pipeline.serving.transfer import is_export
 
     if is_export(path) and not dry_run:
         moving.load(path, tenant, json)

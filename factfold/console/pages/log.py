@@ -12,8 +12,8 @@ from conflict.decisions import RULES
 from factfold.console.entries import with_conversations, with_versions
 from factfold.console.visit import Analyst, Visit
 from factfold.plain_text import iso, log_as_csv
-from pipeline.log_filters import OUTCOMES, log_filter
-from pipeline.ruling import BadRuling, Choice, NoSuchEntry, RuledMeanwhile, Signature, rule
+from pipeline.review.log_filters import OUTCOMES, log_filter
+from pipeline.review.ruling import BadRuling, Choice, NoSuchEntry, RuledMeanwhile, Signature, rule
 from storage import conflict_log, rulings, tenants
 from storage.conflict_log import Filter
 from storage.database import Row

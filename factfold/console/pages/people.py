@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from factfold.console.drawing import Axis, drawn_slots
 from factfold.console.visit import Analyst
-from pipeline.profiles import render
+from pipeline.serving.profiles import render
 from pipeline.sources.times import asked_close
 from storage import people
 from storage.database import now

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Response
 from conflict.importance import importance
 from factfold.console.entries import with_conversations, with_versions
 from factfold.console.visit import Analyst, Visit
-from pipeline.ruling import BadRuling, NoSuchEntry, RuledMeanwhile, Signature, overrule_verdict
+from pipeline.review.ruling import BadRuling, NoSuchEntry, RuledMeanwhile, Signature, overrule_verdict
 from storage import conflict_log, judgements, summaries, tenants
 from storage.conflict_log import Filter
 from storage.summaries import Review

@@ -6,9 +6,9 @@ from fastapi import APIRouter, HTTPException, Response
 
 from conflict.catalogue import CatalogueError, key_name
 from factfold.console.visit import Analyst, Visit
-from pipeline.keys import change_key, what_if
-from pipeline.overturns import overturns, proposed_changes
-from pipeline.ruling import BadRuling, Signature
+from pipeline.facts.keys import change_key, what_if
+from pipeline.review.overturns import overturns, proposed_changes
+from pipeline.review.ruling import BadRuling, Signature
 from storage import rulings, tenants
 
 ROWS_SHOWN = 200

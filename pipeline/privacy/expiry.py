@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.deletion import drop_text
+from pipeline.privacy.deletion import drop_text
 from storage import locks, retention
 from storage.database import Database
 

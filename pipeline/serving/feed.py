@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection
 
-from pipeline.profiles import render
+from pipeline.serving.profiles import render
 from storage import changes
 from storage.database import Database, Row
 from storage.reading import Reader

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from pipeline.deletion import source_turns
-from pipeline.folding import refold
+from pipeline.facts.folding import refold
+from pipeline.privacy.deletion import source_turns
 from storage import bars, channels, claims, folds, locks, tenants, traces, turns, windows
 from storage.bars import Bars
 from storage.channels import ChannelNews

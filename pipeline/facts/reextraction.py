@@ -9,10 +9,10 @@ from pydantic import TypeAdapter
 
 from pipeline.extraction.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extraction.window import Extraction
-from pipeline.fact_changes import FactChange, fact_changes
-from pipeline.folding import store_claims
+from pipeline.facts.fact_changes import FactChange, fact_changes
+from pipeline.facts.folding import store_claims
 from pipeline.llm import BadReply, ProviderDown
-from pipeline.window_reading import read_window, turns_relied_on
+from pipeline.windows.window_reading import read_window, turns_relied_on
 from storage import claims, locks, staging, tenants, traces, turns
 from storage.claims import Origin
 from storage.database import Connection, Database, now

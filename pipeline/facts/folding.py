@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from conflict.claims import Claim
 from conflict.fold import advance, replay
 from conflict.state import NeedsReplay
-from pipeline.nomination import nominate_pairs
+from pipeline.facts.nomination import nominate_pairs
 from storage import bars, channels, claims, folds, judgements, locks, merges
 from storage.channels import PUBLIC
 from storage.claims import Origin, SubjectKey

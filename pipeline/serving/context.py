@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from pipeline.profiles import by_importance, fact_sentence, one_line
 from pipeline.search.clues import people_named
 from pipeline.search.results import described
 from pipeline.search.searcher import Query, Searcher
+from pipeline.serving.profiles import by_importance, fact_sentence, one_line
 from pipeline.tokens import count_tokens
 from storage import summaries
 from storage.database import Row

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from pipeline.deletion import fold_without
-from pipeline.folding import refold
+from pipeline.facts.folding import refold
+from pipeline.privacy.deletion import fold_without
 from storage import claims, locks, merges
 from storage.database import Connection, Database
 

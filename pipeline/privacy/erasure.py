@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.deletion import delete_turns, source_turns
+from pipeline.privacy.deletion import delete_turns, source_turns
 from storage import bars, claims, erasure, indexing, locks, merges, reading, summaries, traces
 from storage.database import Database
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from conflict.catalogue import key_name
 from conflict.claims import Claim
-from pipeline.audiences import open_tenant
-from pipeline.folding import store_claims
+from pipeline.facts.folding import store_claims
+from pipeline.intake.audiences import open_tenant
 from pipeline.records import ClaimRecord
 from pipeline.redaction.redactor import redact_value
 from storage import turns

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from pipeline.breaks import OPENING_CHARACTERS, BreakPolicy, cut
 from pipeline.extraction.estimate import estimate
 from pipeline.extraction.extractor import ProfileName
 from pipeline.extraction.window import WindowText
-from pipeline.ingest import BATCH_RECORDS, admitted, batches, people_in, redacted_turns
+from pipeline.intake.ingest import BATCH_RECORDS, admitted, batches, people_in, redacted_turns
 from pipeline.records import Deletion, TurnRecord
-from pipeline.window_reading import CONTEXT_TURNS
+from pipeline.windows.breaks import OPENING_CHARACTERS, BreakPolicy, cut
+from pipeline.windows.window_reading import CONTEXT_TURNS
 from storage import bars, rehearsal, tenants
 from storage.database import Connection, Database
 from storage.rows import Turn

@@ -9,7 +9,7 @@ from conflict.claims import Claim, Op
 from conflict.decisions import Outcome
 from conflict.rulings import Action
 from conflict.values import can_be_same
-from pipeline.folding import refold, store_claims, store_verdict
+from pipeline.facts.folding import refold, store_claims, store_verdict
 from pipeline.redaction.redactor import redact, redact_value
 from pipeline.sources.limits import MAX_NAME_CHARACTERS, MAX_VALUE_CHARACTERS
 from pipeline.text import clean

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pipeline.audiences import open_tenant
-from pipeline.breaks import closes_at_once
-from pipeline.deletion import delete_turns
+from pipeline.intake.audiences import open_tenant
+from pipeline.privacy.deletion import delete_turns
 from pipeline.records import ClaimRecord, Deletion, TurnRecord
 from pipeline.redaction.redactor import redact
+from pipeline.windows.breaks import closes_at_once
 from storage import claims, people, summaries, turns, windows
 from storage.bars import Bars
 from storage.channels import ChannelNews

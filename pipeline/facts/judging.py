@@ -4,7 +4,7 @@ from conflict.values import can_be_same, one_contains_other
 from pipeline.entailment import references
 from pipeline.entailment.model import Entailment
 from pipeline.entailment.wording import Verdict, compare_keys, compare_values, key_without_number
-from pipeline.folding import store_verdict
+from pipeline.facts.folding import store_verdict
 from storage import judgements, locks
 from storage.channels import PUBLIC
 from storage.database import Connection, Database

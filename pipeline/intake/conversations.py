@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pipeline.audiences import open_tenant
-from pipeline.deletion import delete_turns
-from pipeline.erasure import erase_channel
+from pipeline.intake.audiences import open_tenant
+from pipeline.privacy.deletion import delete_turns
+from pipeline.privacy.erasure import erase_channel
 from pipeline.records import ChannelRecord, ThreadRecord
 from storage import erasure, turns
 from storage.channels import ChannelNews

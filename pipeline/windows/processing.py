@@ -10,10 +10,10 @@ import structlog
 from conflict.catalogue import Catalogue
 from pipeline.extraction.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extraction.window import Extraction, WindowText
-from pipeline.folding import store_claims
-from pipeline.leases import LeaseKeeper
+from pipeline.facts.folding import store_claims
 from pipeline.llm import BadReply, ProviderDown
-from pipeline.window_reading import read_window, turns_relied_on
+from pipeline.windows.leases import LeaseKeeper
+from pipeline.windows.window_reading import read_window, turns_relied_on
 from storage import claims, locks, providers, queue, traces, turns
 from storage.claims import Origin
 from storage.database import Connection, Database

@@ -13,7 +13,7 @@ from conflict.decay import decayed
 from conflict.facts import status_at
 from conflict.fold import replay
 from conflict.rules import SlotRules
-from pipeline.folding import refold
+from pipeline.facts.folding import refold
 from storage import claims, judgements, locks, people, tenants
 from storage.catalogue import with_additions
 from storage.channels import PUBLIC

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from conflict.claims import Claim
 from conflict.values import normal
-from pipeline.folding import refold
+from pipeline.facts.folding import refold
 from storage import claims, judgements, rulings, summaries, traces, turns, windows
 from storage.database import Connection
 from storage.turns import Removal, TurnKey

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from conflict.catalogue import key_name
 from conflict.claims import Claim
 from conflict.rules import SlotRules
-from pipeline.deletion import drop_text, fold_without, source_turns
+from pipeline.privacy.deletion import drop_text, fold_without, source_turns
 from storage import bars, claims, erasure, judgements, locks, merges, rulings
 from storage.channels import PUBLIC
 from storage.database import Database

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from pipeline.breaks import BreakPolicy, cut, reason_to_close
-from pipeline.drift import topic_starts
+from pipeline.windows.breaks import BreakPolicy, cut, reason_to_close
+from pipeline.windows.drift import topic_starts
 from storage import locks, statistics, windows
 from storage.database import Connection, Database, now
 from storage.windows import Conversation, Cut, Span, UncutTurn

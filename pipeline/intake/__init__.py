@@ -1,0 +1,1 @@
+"""Take turns, claims and news of channels in."""

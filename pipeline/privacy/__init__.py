@@ -1,0 +1,1 @@
+"""Delete, erase, forget, expire and merge."""

@@ -1,0 +1,1 @@
+"""Cut turns into windows, and carry each through the model to its commit."""
