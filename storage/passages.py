@@ -20,7 +20,7 @@ Kind = Literal["fact", "episode", "lesson", "turn"]
 KINDS: tuple[Kind, ...] = ("fact", "episode", "lesson", "turn")
 
 COUNTED_UP_TO = indexing.GRAPH_FROM_VECTORS
-GRAPH_BREADTH = 200
+GRAPH_BREADTH = 600
 NEIGHBOUR_GAP = timedelta(hours=1)
 
 
