@@ -3,6 +3,7 @@
 import argparse
 import random
 from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from statistics import median
@@ -10,8 +11,8 @@ from typing import Any
 
 import httpx2
 
-from evals.scripted_model import ScriptedModel
-from evals.stand import START, Stand, seconds, stand
+from evals.stand import START, Stand, seconds, stand, wait_until
+from factfold.embedded.endpoints import LOOPBACK, answers_http, choose_endpoint
 from factfold.plain_text import iso
 
 KEYS = ("lives_in", "employer", "team", "job_title", "diet")
@@ -35,11 +36,11 @@ def flips(subjects: range) -> Iterator[dict[str, Any]]:
                 yield said | hearsay | {"ts": START + timedelta(days=30 * (number + chance.random()))}
 
 
-def measure(home: Stand, http: httpx2.Client) -> dict[str, float]:
+def pages_of(home: Stand) -> dict[str, dict[str, str]]:
     ((moment, id_),) = home.sql(
         "select decided_at, id from decisions order by 1, 2 offset (select count(*) / 10 from decisions) limit 1"
     )
-    pages = {
+    return {
         "first page": {},
         "one person": {"subject": "U7"},
         "key, outcome and channel": {"key": "team", "outcome": "disputed", "said_in": "C3"},
@@ -47,31 +48,34 @@ def measure(home: Stand, http: httpx2.Client) -> dict[str, float]:
         "nine tenths deep": {"before": f"{iso(moment)}_{id_}"},
     }
 
-    def fetch(parameters: dict[str, str]) -> None:
-        if http.get("/console/", params=parameters).text.count("<article") < 5:
-            raise SystemExit(f"The page for {parameters} is nearly empty.")
 
-    return {name: median(seconds(partial(fetch, each)) for _ in range(REQUESTS)) for name, each in pages.items()}
+def fetch(http: httpx2.Client, parameters: dict[str, str]) -> None:
+    if http.get("/console/", params=parameters).text.count("<article") < 5:
+        raise SystemExit(f"The page for {parameters} is nearly empty.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--decisions", type=int, default=500_000)
     subjects = parser.parse_args().decisions // 100
-    figures = []
-    sizes: list[int] = []
-    with ScriptedModel() as model, stand(FACTFOLD_LLM_BASE_URL=model.url, FACTFOLD_EMBEDDER="none") as home:
-        (up,), (issued,) = home.run("up"), home.run("token", "create", "--scope", "review")
-        headers = {"Authorization": f"Bearer {issued['token']}"}
-        for lot in (range(subjects // 10), range(subjects // 10, subjects)):
-            home.remember("default", flips(lot))
+    with ExitStack() as stack:
+        served = []
+        for count in (subjects // 10, subjects):
+            home = stack.enter_context(stand(FACTFOLD_EMBEDDER="none"))
+            home.remember("default", flips(range(count)))
             home.sql("vacuum analyze")
-            sizes += home.sql("select count(*) from decisions")[0]
-            with httpx2.Client(base_url=up["url"], headers=headers, trust_env=False, timeout=60) as http:
-                figures.append(measure(home, http))
-    print(f"median at {sizes[0]:,} and at {sizes[1]:,} decisions")
-    for name, slow in figures[1].items():
-        print(f"  {name}: {figures[0][name] * 1000:.0f} ms, {slow * 1000:.0f} ms ({slow / figures[0][name]:.2f}×)")
+            print(f"{home.sql('select count(*) from decisions')[0][0]:,} decisions")
+            port, (issued,) = choose_endpoint(home.folder).port, home.run("token", "create", "--scope", "review")
+            home.start(*home.command("serve", "--port", port))
+            wait_until(partial(answers_http, LOOPBACK, port, "/healthz"))
+            headers = {"Authorization": f"Bearer {issued['token']}"}
+            http = httpx2.Client(base_url=f"http://{LOOPBACK}:{port}", headers=headers, trust_env=False, timeout=60)
+            served.append((stack.enter_context(http), pages_of(home)))
+        for name in served[0][1]:
+            # In turn, so that both sizes meet the same machine.
+            times = [[seconds(partial(fetch, http, pages[name])) for http, pages in served] for _ in range(REQUESTS)]
+            fast, slow = map(median, zip(*times, strict=True))
+            print(f"  {name}: {fast * 1000:.0f} ms, {slow * 1000:.0f} ms ({slow / fast:.2f}×)")
 
 
 if __name__ == "__main__":

@@ -72,45 +72,42 @@ def recall(searcher: Searcher, query: Query) -> float:
         return len(exact.keys() & set(list(nearest(scope, scope.count(), vector))[:FIRST])) / len(exact)
 
 
-def measure(searcher: Searcher, phrases: Phrases, facts: int) -> dict[str, tuple[float, float]]:
-    """For each filter, the recall and the 95th percentile of the time."""
+def filtered_questions(phrases: Phrases, facts: int) -> dict[str, list[Query]]:
     pick = phrases.chance
     asked = [
         Query(tenant="large", text=f"{pick.choice(KEYS)} {phrases.next(2)}".replace("_", " ")) for _ in range(QUESTIONS)
     ]
-    filters = {
+    return {
         "public": asked,
         "in a private channel": [replace(each, channel=f"C{pick.randrange(PRIVATE_CHANNELS)}") for each in asked],
         "one subject": [replace(each, subject=f"U{pick.randrange(facts // len(KEYS))}") for each in asked],
         "a small tenant beside it": [replace(each, tenant="small") for each in asked],
     }
-    return {
-        name: (fmean(recall(searcher, each) for each in queries[: QUESTIONS // 4]), percentile(times, 95))
-        for name, queries in filters.items()
-        for times in [[seconds(partial(searcher.search, each)) for each in queries]]
-    }
+
+
+def filled(home: Stand, embedder: StaticEmbedder, phrases: Phrases, facts: int) -> Searcher:
+    for tenant, count in (("small", 200), ("large", facts)):
+        home.remember(tenant, made_up_facts(phrases, range(count)))
+        list(catch_up(home.database, embedder, tenant))
+    home.sql("vacuum analyze")
+    return replace(build_searcher(home.settings, home.database, print), embedder=embedder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--facts", type=int, default=500_000)
     most = parser.parse_args().facts
-    with stand() as home:
-        phrases = Phrases(static_model(home, home.folder / "static"))
-        embedder = StaticEmbedder(str(home.folder / "static"))
-        searcher = replace(build_searcher(home.settings, home.database, print), embedder=embedder)
-        home.remember("small", made_up_facts(phrases, range(200)))
-        list(catch_up(home.database, embedder, "small"))
-        figures = []
-        for numbers in (range(most // 10), range(most // 10, most)):
-            home.remember("large", made_up_facts(phrases, numbers))
-            list(catch_up(home.database, embedder, "large"))
-            home.sql("vacuum analyze")
-            figures.append(measure(searcher, phrases, numbers.stop))
-    print(f"filter: recall@{FIRST} at {most:,} facts; p95 at a tenth of them, and at all")
-    for name, (found, slow) in figures[1].items():
-        fast = figures[0][name][1]
-        print(f"  {name}: {found:.3f}; {fast * 1000:.0f} ms, {slow * 1000:.0f} ms ({slow / fast:.1f}×)")
+    with stand() as fewer, stand() as more:
+        phrases = Phrases(static_model(more, more.folder / "static"))
+        embedder = StaticEmbedder(str(more.folder / "static"))
+        searchers = filled(fewer, embedder, phrases, most // 10), filled(more, embedder, phrases, most)
+        print(f"filter: recall@{FIRST} at {most:,} facts; p95 at a tenth of them, and at all")
+        for name, queries in filtered_questions(phrases, most // 10).items():
+            # In turn, so that both sizes meet the same machine.
+            times = [[seconds(partial(searcher.search, each)) for searcher in searchers] for each in queries]
+            fast, slow = (percentile(each, 95) for each in zip(*times, strict=True))
+            found = fmean(recall(searchers[1], each) for each in queries[: QUESTIONS // 4])
+            print(f"  {name}: {found:.3f}; {fast * 1000:.0f} ms, {slow * 1000:.0f} ms ({slow / fast:.1f}×)")
 
 
 if __name__ == "__main__":

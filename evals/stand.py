@@ -27,7 +27,6 @@ from pipeline.windows.breaks import BreakPolicy
 from pipeline.windows.windowing import close_due_windows
 from storage import queue
 from storage.database import Database
-from storage.statistics import refresh
 from workers.celery import make_app
 from workers.settings import Settings
 
@@ -99,8 +98,6 @@ class Stand:
     def remember(self, tenant: str, records: Iterable[dict[str, Any]]) -> None:
         for _, batch in batches(map(ClaimRecord.model_validate, records), tenant, CLAIMS_AT_ONCE):
             remember_batch(self.database, tenant, batch, Remembered())
-            with self.database.connection() as connection:
-                refresh(connection)
 
     def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self.database.connection() as connection:

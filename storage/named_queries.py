@@ -7,9 +7,13 @@ from psycopg import sql
 from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
+# Shown a tenant that its statistics lack, the planner expects one row and takes any index that starts with the tenant,
+# which makes a new tenant's first import quadratic. Behind a subquery, it plans for a tenant of average size.
+_TENANT, _HIDDEN_TENANT = b"%(tenant)s", b"(select %(tenant)s::text)"
+
 
 def load(file: str) -> dict[str, bytes]:
-    text = files("storage").joinpath("queries", f"{file}.sql").read_bytes()
+    text = files("storage").joinpath("queries", f"{file}.sql").read_bytes().replace(_TENANT, _HIDDEN_TENANT)
     _, *parts = re.split(rb"^-- name: (\w+)\s*$", text, flags=re.MULTILINE)
     return {name.decode(): query.strip() for name, query in zip(parts[::2], parts[1::2], strict=True)}
 

@@ -73,7 +73,7 @@ class Scope:
             rows = self._run("nearest_exactly", **asked)
         else:
             self._run("walk_graph", breadth=str(max(GRAPH_BREADTH, limit)))
-            rows = self._run("nearest_in_graph", len(vector), **asked)
+            rows = self._run("nearest_in_graph", len(vector), graph_of=self.reader.tenant, **asked)
             self._run("leave_graph")
         return {row["id"]: row["similarity"] for row in sorted(rows, key=lambda row: (-row["similarity"], row["id"]))}
 

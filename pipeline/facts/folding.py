@@ -7,13 +7,16 @@ from conflict.claims import Claim
 from conflict.fold import advance, replay
 from conflict.state import NeedsReplay
 from pipeline.facts.nomination import nominate_pairs
-from storage import bars, channels, claims, folds, judgements, locks, merges
+from storage import bars, channels, claims, folds, judgements, locks, merges, statistics
 from storage.channels import PUBLIC
 from storage.claims import Origin, SubjectKey
 from storage.database import Connection
 from storage.folds import Checkpoint, FoldKey, Result
 from storage.judgements import Pair, SubjectRules
 from storage.rows import SourcedClaim
+
+MANY_CLAIMS = 200
+"""Enough that a plan made for empty tables would hurt."""
 
 Slot = tuple[str, str]
 """Subject and slot name."""
@@ -37,6 +40,8 @@ def store_claims(
     locks.own_subjects(connection, tenant, subjects | {claim.subject for claim in retired})
     claims.retire(connection, tenant, retired)
     added = claims.add(connection, tenant, new, origin, persons)
+    if len(added) >= MANY_CLAIMS:
+        statistics.refresh(connection)
     refold(connection, tenant, added=added, disturbed={(claim.subject, claim.key) for claim in retired})
     return len(added)
 

@@ -160,7 +160,8 @@ create table passages (
     primary key (tenant, id)
 );
 create index passages_by_word on passages using gin (words, people, tenant);
-create index passages_by_time on passages (tenant, kind, at);
+-- The condition keeps it from look-ups by id, for which the planner picks it while the table is nearly empty.
+create index passages_by_time on passages (tenant, kind, at) where kind <> '';
 create index passages_in_order on passages (tenant, channel, thread, at) where kind = 'turn';
 
 create table vectors (

@@ -71,7 +71,7 @@ set local enable_sort = on;
 
 -- name: nearest_in_graph
 select near.id, -distance as similarity from (
-    select id, embedding::halfvec({dimensions}) <#> %(vector)s::halfvec as distance from vectors where tenant = %(tenant)s
+    select id, embedding::halfvec({dimensions}) <#> %(vector)s::halfvec as distance from vectors where tenant = %(graph_of)s
     order by distance offset 0
 ) as near
 cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, near.id) offset 0) as passage

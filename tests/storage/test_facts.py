@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.facts.folding import store_verdict
+from pipeline.facts.folding import store_claims, store_verdict
 from pipeline.facts.keys import extend_catalogue
 from storage import judgements
 from storage.judgements import KEYS, Pair
+from storage.rows import SourcedClaim
 from tests.claim_strategies import as_record, slots
-from tests.claims import TODAY, day
+from tests.claims import TODAY, day, said
 from tests.memory import Memory, claim, turn
 
 LEEDS = claim("2025-01-05", "Leeds", channel="general", turn="1")
@@ -223,3 +224,16 @@ def test_an_overlay_that_goes_leaves_the_public_log_once(memory):
     memory.delete(3, "dm")
     assert answers(memory, "dm") == answers(memory)
     assert memory.outcomes(channel="dm") == ["superseded"]
+
+
+def test_a_tenant_that_the_statistics_lack_is_folded_without_scanning_it(memory):
+    memory.remember(*(claim("2025-01-01", "Leeds", subject=f"U{number}") for number in range(1000)))
+    memory.sql("analyze")
+    moves = [claim(f"{1950 + number // 12}-{number % 12 + 1:02}-01", f"town {number}") for number in range(600)]
+    Memory(memory.database, "new").remember(*moves[:300])
+    later = [SourcedClaim(claim=said(each["ts"][:10], "lives_in", each["value"])) for each in moves[300:]]
+    read = "select sum(pg_stat_get_xact_tuples_returned(indexrelid)) as rows from pg_stat_user_indexes"
+    with memory.database.transaction() as connection:
+        before = connection.execute(read).fetchone()["rows"]
+        store_claims(connection, "new", later, None)
+        assert connection.execute(read).fetchone()["rows"] - before < 30 * len(later)
