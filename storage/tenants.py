@@ -11,6 +11,8 @@ from storage.named_queries import load
 
 SQL = load("tenants")
 
+BUDGET_SPENT = "the daily token budget is spent"
+
 
 @dataclass(frozen=True, slots=True)
 class Budget:
@@ -53,11 +55,6 @@ def own_keys(connection: Connection, tenant: str) -> str:
 
 def set_catalogue(connection: Connection, tenant: str, additions: str) -> None:
     connection.execute(SQL["set_catalogue"], {"tenant": tenant, "catalogue": additions})
-
-
-def instructions(connection: Connection, tenant: str) -> str:
-    row = connection.execute(SQL["instructions"], {"tenant": tenant}).fetchone()
-    return str(row["instructions"]) if row else ""
 
 
 def set_instructions(connection: Connection, tenant: str, text: str) -> None:

@@ -47,7 +47,8 @@ def configure(
         kept = replace(retention.of_tenant(connection, tenant), **days)
         if days:
             retention.store(connection, tenant, kept)
-        budget, stored = tenants.budget(connection, tenant), tenants.instructions(connection, tenant)
+        budget = tenants.budget(connection, tenant)
+        _, stored = tenants.prompt_settings(connection, tenant)
     if as_json:
         write_json([{"tenant": tenant, **asdict(budget), "instructions": stored, **asdict(kept), "timezone": timezone}])
         return

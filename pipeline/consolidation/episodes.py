@@ -15,11 +15,11 @@ from storage import locks, summaries, tenants, traces, turns
 from storage.database import Database
 from storage.rows import Trace, Turn
 from storage.summaries import Summary, WaitingWindow
+from storage.tenants import BUDGET_SPENT
 
 MAX_ATTEMPTS = 3
 OUTAGE_AFTER_FAILURES = 3
 BACKGROUND_TURNS = 600
-BUDGET_SPENT = "the daily token budget is spent"
 
 
 @dataclass

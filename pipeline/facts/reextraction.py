@@ -19,9 +19,9 @@ from storage.database import Connection, Database, now
 from storage.reading import Reader
 from storage.rows import Trace
 from storage.staging import DoneWindow, Scope
+from storage.tenants import BUDGET_SPENT
 
 FOLDED_AT_ONCE = 500
-BUDGET_SPENT = "the daily token budget is spent"
 
 _EXTRACTION = TypeAdapter(Extraction)
 

@@ -51,8 +51,8 @@ def count_cost(
             cost.read += len(batch)
             cost.redacted += redacted
         for tenant in owners:
-            catalogue = tenants.catalogue(connection, tenant)
-            for window in _windows(connection, tenant, policy):
+            catalogue, instructions = tenants.prompt_settings(connection, tenant)
+            for window in _windows(connection, tenant, policy, instructions):
                 expected = estimate(profile, window, catalogue)
                 cost.windows += 1
                 cost.turns += len(window.turns)
@@ -62,8 +62,7 @@ def count_cost(
     return cost
 
 
-def _windows(connection: Connection, tenant: str, policy: BreakPolicy) -> Iterator[WindowText]:
-    instructions = tenants.instructions(connection, tenant)
+def _windows(connection: Connection, tenant: str, policy: BreakPolicy, instructions: str) -> Iterator[WindowText]:
     for _, conversation in groupby(rehearsal.unread(connection, tenant), lambda row: (row[0].channel, row[0].thread)):
         context: list[Turn] = []
         for turns in _cut_by_pages(conversation, policy):

@@ -8,9 +8,6 @@ select catalogue from tenants where id = %(tenant)s;
 -- name: set_catalogue
 update tenants set catalogue = %(catalogue)s where id = %(tenant)s;
 
--- name: instructions
-select instructions from tenants where id = %(tenant)s;
-
 -- name: set_instructions
 update tenants set instructions = %(instructions)s where id = %(tenant)s;
 
