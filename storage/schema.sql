@@ -397,6 +397,7 @@ create table statements (
 );
 create index statements_due on statements (tenant, live desc, subject, said_at) where due;
 create index statements_settled on statements (tenant, subject, said_at) where not due;
+create index statements_by_question on statements (tenant, channel, question_id) where question_id is not null;
 
 -- A comparison asks what a statement says of one earlier claim. One that contests the claim is also stored as a
 -- retraction with the same id and the sources of both, which is how the fold applies it.
