@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime
 
 from conflict.claims import Claim, Op, Relation
 from storage import sources
@@ -78,12 +79,17 @@ def delete(connection: Connection, tenant: str, claims: Collection[Claim]) -> No
     connection.execute(SQL["delete"], {"tenant": tenant, "ids": [claim.id for claim in claims]})
 
 
-def drop_quotes(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> None:
-    """Drop the quotes of these turns' claims, and of the verdicts on them, which may belong to another channel."""
+def drop_quotes(connection: Connection, tenant: str, turns: Collection[TurnKey]) -> list[tuple[str, datetime]]:
+    """Drop the quotes of these turns' claims, and of the verdicts on them, which may belong to another channel.
+
+    Returns the subject and time of each claim that had one.
+    """
     keys = set(turns)
+    unquoted: list[Row] = []
     for resting in resting_on(connection, tenant, sources.patterns_of(keys)):
         ids = [claim.id for claim in resting if claim.relation or (claim.channel, claim.turn_id) in keys]
-        connection.execute(SQL["drop_quotes"], {"tenant": tenant, "ids": ids})
+        unquoted += connection.execute(SQL["drop_quotes"], {"tenant": tenant, "ids": ids})
+    return [(row["subject"], row["said_at"]) for row in unquoted]
 
 
 def ever_made(connection: Connection, tenant: str, subject: str, keys: Collection[str]) -> list[Claim]:

@@ -27,7 +27,8 @@ update claims set retired_at = now() where tenant = %(tenant)s and id = any(%(id
 delete from claims where tenant = %(tenant)s and id = any(%(ids)s);
 
 -- name: drop_quotes
-update claims set quote = null where tenant = %(tenant)s and id = any(%(ids)s);
+update claims set quote = null where tenant = %(tenant)s and id = any(%(ids)s) and quote is not null
+returning subject, said_at;
 
 -- name: ever_made
 select * from claims where (tenant, subject) = (%(tenant)s, %(subject)s) and key = any(%(keys)s);
