@@ -1,6 +1,7 @@
 """Find and remove what belongs to a person, a channel or a tenant."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime
 
 from psycopg import sql
 
@@ -48,10 +49,11 @@ def copies_that_may_name(connection: Connection, tenant: str, words: Collection[
     return in_batches(connection, SQL["copies_that_may_name"], {"tenant": tenant, "words": list(words)})
 
 
-def remove_copies(connection: Connection, tenant: str, copies: Collection[Row]) -> None:
-    """Delete these summaries, and take these quotes from their claims."""
+def remove_copies(connection: Connection, tenant: str, copies: Collection[Row]) -> list[tuple[str, datetime]]:
+    """Delete these summaries, and take these quotes from their claims. Returns each claim's subject and time."""
     summaries, claims = ([row["id"] for row in copies if row["is_summary"] == kind] for kind in (True, False))
-    connection.execute(SQL["remove_copies"], {"tenant": tenant, "summaries": summaries, "claims": claims})
+    unquoted = connection.execute(SQL["remove_copies"], {"tenant": tenant, "summaries": summaries, "claims": claims})
+    return [(row["subject"], row["said_at"]) for row in unquoted]
 
 
 def remove_people(connection: Connection, tenant: str, people: Collection[str]) -> None:

@@ -86,7 +86,19 @@ def outdate(connection: Connection, tenant: str, changed: Iterable[tuple[str, da
         earliest = since.get(about(subject), at)
         since[about(subject)] = min(at, earliest) if at and earliest else None
     if since:
-        connection.execute(SQL["outdate"], {"tenant": tenant, "subjects": list(since), "since": list(since.values())})
+        scope = {"tenant": tenant, "subjects": list(since), "since": list(since.values())}
+        connection.execute(_query("outdate"), scope)
+
+
+def outdate_channels(connection: Connection, tenant: str, channels: Collection[str]) -> None:
+    """Have the statements of channels compared again after these were closed or opened."""
+    connection.execute(_query("outdate_channels"), {"tenant": tenant, "channels": list(channels)})
+
+
+def outdate_answers(connection: Connection, tenant: str, questions: Collection[TurnKey]) -> None:
+    """Have statements compared again after the turns that they answer were edited, withheld or removed."""
+    if questions:
+        connection.execute(SQL["outdate_answers"], keyed(tenant, questions))
 
 
 def next_subject(connection: Connection, tenant: str) -> str | None:
@@ -197,4 +209,4 @@ def _stored_claim(row: Row) -> StoredClaim:
 
 @cache
 def _query(name: str) -> bytes:
-    return composed(SQL[name], **fragments(SQL, "ready", "columns")).as_bytes()
+    return composed(SQL[name], **fragments(SQL, "ready", "columns", "may_be_outdated")).as_bytes()

@@ -79,6 +79,8 @@ def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], ki
     tombstones.add_for_turns(connection, tenant, kind, keys)
     left = turns.delete(connection, tenant, keys)
     windows.remeasure(connection, tenant, {window for window in left if window is not None})
+    if kind != "expired":
+        statements.outdate_answers(connection, tenant, keys)
     return len(left)
 
 
@@ -86,12 +88,13 @@ def drop_copies(connection: Connection, tenant: str, keys: Collection[TurnKey]) 
     """Remove every copy of these turns' words. Their claims stay, without their quotes."""
     if keys:
         sources.remove(connection, tenant, patterns_of(keys))
-        claims.drop_quotes(connection, tenant, keys)
+        statements.outdate(connection, tenant, claims.drop_quotes(connection, tenant, keys))
 
 
 def withhold(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> None:
     """Keep other people's turns that speak of an erased person, but no copy of them, now or later."""
     turns.withhold(connection, tenant, keys)
+    statements.outdate_answers(connection, tenant, keys)
     drop_copies(connection, tenant, keys)
 
 

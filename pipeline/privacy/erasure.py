@@ -7,7 +7,7 @@ from conflict.claims import Claim
 from pipeline.privacy.deletion import Cascade, cascading, source_turns, withhold
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import UnknownPerson, called_by, ids_called, whole_name, words_in
-from storage import channels, claims, erasure, indexing, locks, people, previews, reading, tombstones
+from storage import channels, claims, erasure, indexing, locks, people, previews, reading, statements, tombstones
 from storage.database import Connection, Database
 from storage.reading import Ambiguous
 from storage.turns import keys_of
@@ -65,7 +65,8 @@ def erase_ids(connection: Connection, tenant: str, ids: list[str], *, for_ever: 
             )
         # Summaries and quotes outlive expired turns, so they are searched themselves.
         for rows in erasure.copies_that_may_name(connection, tenant, words):
-            erasure.remove_copies(connection, tenant, [row for row in rows if words & words_in(row["text"])])
+            naming = [row for row in rows if words & words_in(row["text"])]
+            statements.outdate(connection, tenant, erasure.remove_copies(connection, tenant, naming))
     previews.remove_about(connection, tenant, ids)
     erasure.remove_people(connection, tenant, ids)
     return Erased(cascade.turns, count)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from pipeline.privacy.deletion import cascading, fold_again
-from storage import channels, claims, folds, locks, people, rulings, tenants, tombstones
+from storage import channels, claims, folds, locks, people, rulings, statements, tenants, tombstones
 from storage.channels import HELD_CLOSED, ChannelUpdate
 from storage.database import Connection
 from storage.tombstones import Tombstones
@@ -51,6 +51,7 @@ def open_channel(connection: Connection, tenant: str, channel: str, asked_at: da
     is_public = channels.make_public(connection, tenant, channel, asked_at)
     if was_private and is_public:
         fold_again(connection, tenant, claims.subjects_in_channels(connection, tenant, [channel]))
+        statements.outdate_channels(connection, tenant, [channel])
         people.reword(connection, tenant, people.named_in(connection, tenant, channel))
     return is_public
 
@@ -78,6 +79,7 @@ def _withdraw(connection: Connection, tenant: str, closed: Collection[str]) -> N
         cascade.said_in.add(None)
         for channel in closed:
             rulings.drop_targets_from(connection, tenant, channel)
+    statements.outdate_channels(connection, tenant, closed)
     folds.hide_from_other_audiences(connection, tenant, closed)
     for channel in closed:
         people.reword(connection, tenant, people.named_in(connection, tenant, channel))

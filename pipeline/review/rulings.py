@@ -13,7 +13,7 @@ from pipeline.fold.refold import refold, store_claims, store_verdict
 from pipeline.privacy.redaction.redactor import redact, redact_value
 from pipeline.records.limits import MAX_NAME_CHARACTERS, MAX_VALUE_CHARACTERS
 from pipeline.text.cleaning import clean
-from storage import channels, claims, locks, rulings, tenants, verdicts
+from storage import channels, locks, rulings, tenants, verdicts
 from storage.channels import PUBLIC
 from storage.database import Connection, Database, Row, now
 from storage.reading import Ambiguous, Reader
@@ -117,7 +117,8 @@ def _undo(reader: Reader, entry: Row, by: Signature) -> None:
     connection, tenant = reader.connection, reader.tenant
     undone = rulings.undo(connection, tenant, entry["ruling"]["id"], by.actor, by.reason)
     if undone["action"] == Action.SET:
-        claims.retire(connection, tenant, rulings.claims_with_ids(connection, tenant, undone["sources"]).values())
+        set_by_it = rulings.claims_with_ids(connection, tenant, undone["sources"]).values()
+        store_claims(connection, tenant, [], None, replacing=set_by_it)
     audiences = channels.private_among(connection, tenant, undone["channels"]) or {PUBLIC}
     refold(connection, tenant, disturbed={(entry["subject"], entry["key"])}, audiences=audiences)
 

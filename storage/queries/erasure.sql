@@ -47,7 +47,8 @@ where exists (select from unnest(%(words)s::text[]) as word where strpos(text, w
 
 -- name: remove_copies
 with unsummarized as (delete from summaries where tenant = %(tenant)s and id = any(%(summaries)s))
-update claims set quote = null where tenant = %(tenant)s and id = any(%(claims)s);
+update claims set quote = null where tenant = %(tenant)s and id = any(%(claims)s)
+returning subject, said_at;
 
 -- name: turns_in
 select channel, id from turns

@@ -24,6 +24,12 @@ select %(tenant)s, * from wanted
 on conflict (tenant, channel, turn_id, subject) do update set (is_change, words_start, words_end, question_id, due)
     = (excluded.is_change, excluded.words_start, excluded.words_end, excluded.question_id, true);
 
+-- name: may_be_outdated
+-- A fragment. An answer keeps its verdicts once its question has expired, since it could not be judged as well again.
+not due and (question_id is null or exists (
+    select from turns where (tenant, channel, id) = (statements.tenant, statements.channel, question_id) offset 0
+))
+
 -- name: outdate
 update statements set due = true, live = false where ctid = any(array(
     select later.ctid from unnest(%(subjects)s::text[], %(since)s::timestamptz[]) as changed (subject, since)
@@ -32,9 +38,25 @@ update statements set due = true, live = false where ctid = any(array(
     ) as given (subject)
     cross join lateral (
         select ctid from statements
-        where (tenant, subject) = (%(tenant)s, given.subject) and not due and said_at >= coalesce(since, '-infinity')
+        where (tenant, subject) = (%(tenant)s, given.subject) and said_at >= coalesce(since, '-infinity')
+            and {may_be_outdated}
         offset 0
     ) as later
+));
+
+-- name: outdate_channels
+update statements set due = true, live = false
+where tenant = %(tenant)s and channel = any(%(channels)s) and {may_be_outdated};
+
+-- name: outdate_answers
+update statements set due = true, question_id = (
+    select id from turns where (tenant, channel, id) = (statements.tenant, statements.channel, question_id)
+)
+where ctid = any(array(
+    select answers.ctid from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+    cross join lateral (
+        select ctid from statements where (tenant, channel, question_id) = (%(tenant)s, asked.channel, asked.id) offset 0
+    ) as answers
 ));
 
 -- name: ready

@@ -3,6 +3,7 @@
 import pytest
 
 from evals.scripted_model import claims, proposal
+from pipeline.privacy.deletion import drop_text
 from pipeline.privacy.erasure import erase_channel, erase_person, opt_in
 from pipeline.privacy.expiry import expire
 from pipeline.privacy.forgetting import forget
@@ -10,7 +11,7 @@ from pipeline.privacy.merging import merge
 from pipeline.read.feed import read_feed
 from pipeline.review.rulings import Signature, rule
 from storage import retention
-from tests.memory import turn
+from tests.memory import claim, turn
 
 AHEAD = "2099-01-01T00:00:00Z"
 
@@ -144,3 +145,113 @@ def test_a_second_erasure_reaches_what_was_said_of_the_person_since_the_first(me
     assert "rehab" in str(memory.sql("select * from traces"))
     erase_person(memory.database, memory.tenant, "ana")
     assert "rehab" not in str(memory.sql("select * from traces"))
+
+
+@pytest.fixture
+def tell(memory, drain, hosted_judge):
+    def run(*records):
+        if records:
+            memory.store(*records)
+        drain()
+        memory.reconcile(hosted_judge)
+
+    return run
+
+
+def _expire(memory, number):
+    with memory.database.transaction() as connection:
+        drop_text(connection, memory.tenant, [("general", str(number))], "expired")
+
+
+def test_a_change_is_compared_with_other_private_claims_once_its_channel_is_opened(memory, tell):
+    private = {"visibility": "private"}
+    tell(turn(1, "owns = van", channel="team", **private), turn(2, "ended: van", channel="random", **private))
+    assert memory.values(channel="team") == ["van"]
+    memory.report_channel("random", "public", "2026-02-01T00:00:00Z")
+    tell()
+    assert memory.values(channel="team") == []
+
+
+def test_a_change_loses_its_pairs_with_other_private_claims_once_its_channel_is_closed(memory, tell):
+    tell(turn(1, "owns = van", channel="team", visibility="private"), turn(2, "ended: boat", channel="random"))
+    assert memory.sql("select relation from comparisons") == [("unrelated",)]
+    memory.report_channel("random", "private")
+    tell()
+    assert memory.sql("select relation from comparisons") == []
+
+
+@pytest.fixture
+def answered(memory, tell):
+    """An answer, in a window of its own, that is compared with the van only because of its question."""
+
+    def run(answer):
+        tell(*(turn(number, f"owns = {thing}") for number, thing in enumerate(["van", "kayak", "bike"])))
+        tell(
+            turn(900, "Still got the van, like Cleo?", author="ben"),
+            turn(2000, "hi", author="cleo", author_name="Cleo"),
+        )
+        tell(turn(3000, answer, reply_to="900"))
+        assert _compared(memory) == ["bike", "kayak", "van"]
+
+    return run
+
+
+def _compared(memory, number=3000):
+    found = (
+        "select value from comparisons join claims on claims.id = claim_id where comparisons.turn_id = %s order by 1"
+    )
+    return [value for (value,) in memory.sql(found, str(number))]
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda memory: memory.delete(900),
+        lambda memory: memory.store(turn(900, "Any news?", author="ben", edited_ts="2025-02-01T00:00:00Z")),
+        lambda memory: erase_person(memory.database, memory.tenant, "ben"),
+        lambda memory: erase_person(memory.database, memory.tenant, "cleo"),
+    ],
+    ids=["delete", "edit", "erase", "withhold"],
+)
+def test_an_answer_is_paired_again_when_its_question_changes(memory, tell, answered, act):
+    answered("ended: it")
+    act(memory)
+    tell()
+    assert _compared(memory) == ["bike", "kayak"]
+    tell(turn(2500, "owns = tent"))
+    assert _compared(memory) == ["bike", "tent"]
+
+
+def test_an_answer_keeps_its_verdict_when_its_question_expires(memory, tell, answered):
+    answered("ended: va")
+    _expire(memory, 900)
+    tell(turn(2500, "owns = tent"))
+    assert sorted(memory.values()) == ["bike", "kayak", "tent"]
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_a_change_is_paired_again_when_a_claim_loses_its_quote(memory, tell, scripted, has_expired):
+    memory.store(turn(0, author="cleo", author_name="Cleo"))
+    told, respond = "Cleo gave me that rusty green van", scripted.respond
+    scripted.always(claims(proposal(2, "owns", "van", told)))
+    tell(turn(1, told))
+    scripted.respond = respond
+    tell(turn(900, "owns = kayak\nowns = bike"), turn(3000, "ended: the rusty green one"))
+    assert _compared(memory) == ["bike", "kayak", "van"]
+    if has_expired:
+        _expire(memory, 1)
+    erase_person(memory.database, memory.tenant, "cleo")
+    tell()
+    assert _compared(memory) == ["bike", "kayak"]
+
+
+def test_a_change_is_paired_again_when_a_value_that_an_analyst_set_is_undone(memory, tell):
+    memory.remember(claim("2024-01-01", "Leeds"), claim("2024-02-01", "Oslo"))
+    (entry,) = memory.read("conflicts")
+    by = Signature("ida", "I asked her")
+    rule(memory.database, memory.tenant, "", entry["id"], "set", by, value="Porto")
+    tell(turn(3000, "ended: Oslo", ts=AHEAD))
+    assert _compared(memory) == ["Oslo", "Porto"]
+    rule(memory.database, memory.tenant, "", entry["id"], "undo", by)
+    tell()
+    assert _compared(memory) == ["Oslo"]
