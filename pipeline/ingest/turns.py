@@ -12,7 +12,7 @@ from pipeline.privacy.redaction.redactor import redact
 from pipeline.privacy.visibility import begin_write
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord
 from pipeline.window.breaks import closes_at_once
-from storage import claims, people, sources, tombstones, turns
+from storage import claims, people, sources, statements, tombstones, turns
 from storage.channels import ChannelUpdate
 from storage.database import Connection, Database
 from storage.people import Person
@@ -98,6 +98,7 @@ def _outdate(connection: Connection, tenant: str, edited: list[TurnKey]) -> None
     patterns = sources.patterns_of(edited)
     sources.remove(connection, tenant, patterns, ["summaries", "staged_extractions"])
     read_again(connection, tenant, edited)
+    statements.outdate_answers(connection, tenant, edited)
     for resting in claims.resting_on(connection, tenant, patterns):
         read_again(connection, tenant, source_turns(resting))
     for judged in claims.resting_on(connection, tenant, [pattern | sources.JUDGED for pattern in patterns]):
