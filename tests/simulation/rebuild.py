@@ -22,7 +22,8 @@ with given as (
     returning asking, (select window_id from turns where (tenant, id) = (calm.tenant, calm.turn_id))
 )
 insert into turns
-select (jsonb_populate_record(asking, jsonb_build_object('tenant', %(calm)s::text, 'window_id', window_id))).* from given
+select (jsonb_populate_record(asking, jsonb_build_object('tenant', %(calm)s::text, 'window_id', window_id))).*
+from given
 on conflict do nothing
 """
 
