@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ADAPTER := pipeline/extract/tagger/adapter
 
-.PHONY: install demo test test-quick lint lock fuzz simulate chaos bench bench-reading bench-console eval-search bench-live bench-privacy bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
+.PHONY: install demo test test-quick lint lock fuzz simulate chaos bench bench-reading bench-console eval-search eval-answers bench-live bench-privacy bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
 
 install: .venv/installed
 
@@ -46,9 +46,13 @@ bench-reading: install
 	$(BIN)/python -m evals.replica_speed
 	$(BIN)/python -m evals.night_cost
 	$(BIN)/python -m evals.search_scale
+	$(BIN)/python -m evals.context_scale
 
 eval-search: install
 	$(BIN)/python -m evals.retrieval $(or $(LOCOMO),$(error give the path of locomo10.json as LOCOMO=...)) --rerank
+
+eval-answers: install
+	$(BIN)/python -m evals.answers $(or $(REALTALK),$(error give the path of REALTALK's data folder as REALTALK=...)) $(WITH)
 
 bench-console: install
 	$(BIN)/python -m evals.log_speed

@@ -73,6 +73,8 @@ class Claim:
     """Why the claim needs confirming whatever its confidence, as a clause: "two people are called Sam"."""
     relation: Relation | None = None
     """Set on a retraction that nobody worded as one: it is a judge's verdict on a turn and an earlier claim."""
+    secondhand: bool = False
+    """An agent wrote it, and no turn shows that its speaker said it."""
 
     def identified(self, origin: str) -> "Claim":
         """Return the claim with its id. The fields are listed, so that a new field changes no stored claim's id."""
@@ -83,7 +85,7 @@ class Claim:
     @property
     def authority(self) -> Authority:
         speaks_for_subject = self.speaker == self.subject or self.subject.startswith(SHARED_SUBJECT_PREFIXES)
-        return Authority.OWN_WORD if speaks_for_subject else Authority.HEARSAY
+        return Authority.OWN_WORD if speaks_for_subject and not self.secondhand else Authority.HEARSAY
 
     @property
     def is_history(self) -> bool:

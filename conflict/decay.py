@@ -31,7 +31,8 @@ class Strength:
 
     @classmethod
     def of(cls, claim: Claim, min_confidence: float, *, accepted: bool = False) -> Self:
-        days = frozenset({f"{claim.said_at.date()} {claim.speaker}"})
+        # Agents are one voice, whomever they name.
+        days = frozenset({f"{claim.said_at.date()} {'' if claim.secondhand else claim.speaker}"})
         if accepted:
             return cls(claim, Authority.RULING, 1.0, True, days)
         sure = claim.confidence >= min_confidence and claim.doubt is None

@@ -296,7 +296,8 @@ class _Fold:
         if not self.ledger.agrees(old, new):
             self.ledger.deny(old, new.strength)
         # Someone else's rumour supplies no date, and no start can follow the end that the correction gives.
-        is_rumour = old.standing in (Standing.HELD, Standing.DISPUTED) and old.first.speaker != claim.speaker
+        is_anothers = (old.first.speaker, old.first.secondhand) != (claim.speaker, claim.secondhand)
+        is_rumour = old.standing in (Standing.HELD, Standing.DISPUTED) and is_anothers
         if not (claim.valid_from or claim.is_history or is_rumour or (claim.valid_to and claim.valid_to <= old.start)):
             new.start = old.start
         if old.standing is not Standing.TIMELINE or claim.is_history:

@@ -17,6 +17,7 @@ class Question:
     text: str
     evidence: frozenset[str]
     category: int
+    answer: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,6 @@ def conversations(file: Path) -> Iterator[Conversation]:
             and (evidence := frozenset(re.findall(r"D\d+:\d+", str(asked["evidence"]))) & ids)
         ]
         yield Conversation(record["sample_id"], turns, questions)
-
-
-def part_of(turn_id: str) -> str:
-    return turn_id.partition(":")[0]
 
 
 def _turns(dialogue: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,8 +1,7 @@
-"""Search on LoCoMo with extraction off: against BM25 and vectors alone, and over episodes against raw turns."""
+"""Search on LoCoMo with extraction off: against BM25 and vectors alone."""
 
 import argparse
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -11,13 +10,11 @@ from statistics import fmean
 import numpy as np
 
 from evals.harness import Harness, harness
-from evals.locomo import Conversation, conversations, part_of
+from evals.locomo import Conversation, conversations
 from pipeline.models.embedders import Embedder
 from pipeline.read.search.indexing import catch_up
-from pipeline.read.search.searcher import MAX_RESULTS, Query, Searcher
-from pipeline.text.tokens import count_tokens
-from storage.passages import Kind
-from workers.factories import build_consolidator, build_searcher
+from pipeline.read.search.searcher import Query, Searcher
+from workers.factories import build_searcher
 
 TUNED_ON = 3
 FIRST = 10
@@ -55,9 +52,9 @@ def vectors_alone(embedder: Embedder, chat: Conversation) -> Ranker:
     return lambda question: [chat.turns[at]["id"] for at in np.argsort(-vectors @ embedder.embed([question])[0])]
 
 
-def ours(searcher: Searcher, chat: Conversation, kind: Kind, limit: int = FIRST, *, rerank: bool = False) -> Ranker:
+def ours(searcher: Searcher, chat: Conversation, *, rerank: bool = False) -> Ranker:
     def rank(question: str) -> list[str]:
-        rows = searcher.search(Query(tenant=chat.name, text=question, kinds=[kind], limit=limit, rerank=rerank))
+        rows = searcher.search(Query(tenant=chat.name, text=question, kinds=["turn"], limit=FIRST, rerank=rerank))
         return [source["id"] for row in rows for source in row["sources"]]
 
     return rank
@@ -67,48 +64,18 @@ def evidence_found(chat: Conversation, rank: Ranker) -> list[float]:
     return [len(each.evidence & set(list(rank(each.text))[:FIRST])) / len(each.evidence) for each in chat.questions]
 
 
-def reciprocal_ranks(chat: Conversation, rank: Ranker) -> list[float]:
-    """Of the first dated part that holds evidence."""
-    found = []
-    for question in chat.questions:
-        right = set(map(part_of, question.evidence))
-        parts = dict.fromkeys(map(part_of, rank(question.text)))
-        found.append(next((1 / place for place, part in enumerate(parts, 1) if part in right), 0))
-    return found
-
-
 def compare_searches(home: Harness, searcher: Searcher, chats: Sequence[Conversation], rerank: bool) -> None:
     assert searcher.embedder
     shares: dict[str, list[float]] = {}
     for chat in chats:
         rankers = {"BM25 alone": bm25(home, chat), "vectors alone": vectors_alone(searcher.embedder, chat)}
-        rankers["search"] = ours(searcher, chat, "turn")
-        rankers |= {"search --rerank": ours(searcher, chat, "turn", rerank=True)} if rerank else {}
+        rankers["search"] = ours(searcher, chat)
+        rankers |= {"search --rerank": ours(searcher, chat, rerank=True)} if rerank else {}
         for name, rank in rankers.items():
             shares.setdefault(name, []).extend(evidence_found(chat, rank))
     print(f"Share of evidence in the first {FIRST} turns, mean of {len(shares['search']):,} questions")
     for name, each in shares.items():
         print(f"  {name}: {fmean(each):.3f}")
-
-
-def compare_episodes(home: Harness, searcher: Searcher, chats: Sequence[Conversation]) -> None:
-    job = build_consolidator(home.settings, home.database, searcher.embedder, None)
-    raw, summarized, texts = [], [], []
-    for chat in chats:
-        job.run(chat.name)
-        raw += reciprocal_ranks(chat, ours(searcher, chat, "turn", MAX_RESULTS))
-        summarized += reciprocal_ranks(chat, ours(searcher, chat, "episode", MAX_RESULTS))
-        texts += [text for (text,) in home.sql("select text from summaries where tenant = %s", chat.name)]
-    said = [turn["text"] for chat in chats for turn in chat.turns]
-    measures: dict[str, Callable[[str], int]] = {
-        "tokens": count_tokens,
-        "words": lambda text: len(re.findall(r"\w+", text)),
-    }
-    sizes = ", ".join(
-        f"{sum(map(size, texts)) / sum(map(size, said)):.3f} of the {name}" for name, size in measures.items()
-    )
-    print(f"{len(texts)} episodes of {', '.join(chat.name for chat in chats)}: {sizes}")
-    print(f"  MRR {fmean(summarized):.3f} against {fmean(raw):.3f} for raw turns: {fmean(summarized) / fmean(raw):.2f}")
 
 
 def main() -> None:
@@ -125,7 +92,6 @@ def main() -> None:
             list(catch_up(home.database, searcher.embedder, chat.name))
         home.sql("analyze")
         compare_searches(home, searcher, chats, asked.rerank)
-        compare_episodes(home, searcher, chats[:2])
 
 
 if __name__ == "__main__":

@@ -35,6 +35,12 @@ class Request:
         return {int(match[1]): json.loads(match[2]) for match in matches if match}
 
     @property
+    def conversations(self) -> list[str]:
+        """The lines of each conversation in a call for episodes."""
+        prompt = self.body["messages"][-1]["content"] if "messages" in self.body else ""
+        return re.split(r"(?m)^Conversation \d+\n", prompt)[1:]
+
+    @property
     def is_for_the_judge(self) -> bool:
         return "messages" in self.body and '"verdicts"' in self.body["messages"][0]["content"]
 
@@ -81,9 +87,15 @@ def verdicts(relations: Mapping[int, str]) -> Response:
     return completion(json.dumps({"verdicts": [{"n": number, "is": each} for number, each in relations.items()]}))
 
 
-def episode(topic: str = "a chat", **fields: object) -> Response:
-    empty = {"outcome": "", "details": [], "open_questions": [], "importance": 0.5, "lessons": []}
-    return completion(json.dumps({"topic": topic, **empty, **fields}))
+def episode(text: str = "They talked.", **fields: object) -> Response:
+    """The answer to a call about one conversation."""
+    return episodes({"text": text, **fields})
+
+
+def episodes(*written: Mapping[str, object]) -> Response:
+    usual = {"title": "a conversation", "text": "They talked.", "open_questions": [], "importance": 0.5, "lessons": []}
+    listed = [{"conversation": number, **usual, **each} for number, each in enumerate(written, 1)]
+    return completion(json.dumps({"episodes": listed}))
 
 
 def embeddings(texts: str | list[str], encoding: str | None) -> Response:
@@ -122,8 +134,8 @@ def default_script(request: Request) -> Response:
     """
     if "input" in request.body:
         return embeddings(request.body["input"], request.body.get("encoding_format"))
-    if "open_questions" in request.body["messages"][0]["content"]:
-        return episode()
+    if request.conversations:
+        return episodes(*[{}] * len(request.conversations))
     if request.is_for_the_judge:
         return verdicts(_relations(request.body["messages"][-1]["content"]))
     found = []

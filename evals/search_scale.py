@@ -66,7 +66,7 @@ def made_up_facts(phrases: Phrases, numbers: range) -> Iterator[dict[str, Any]]:
 
 
 def recall(searcher: Searcher, query: Query) -> float:
-    with searcher.opened(query) as (scope, vector):
+    with searcher.opened(query) as (scope, _, vector, *_):
         assert vector is not None
         exact = scope.nearest(vector, FIRST, exactly=True)
         return len(exact.keys() & set(list(nearest(scope, scope.count(), vector))[:FIRST])) / len(exact)

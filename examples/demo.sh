@@ -8,7 +8,7 @@ export FACTFOLD_HOME="$PWD/.demo"
 PATH="$PWD/.venv/bin:$PATH"
 
 show() {
-    printf '\n$ factfold %s\n' "$*"
+    printf '\n$ factfold %s\n' "$(python -c 'import shlex, sys; print(shlex.join(sys.argv[1:]))' "$@")"
     factfold "$@"
 }
 
@@ -22,4 +22,7 @@ show why "$(factfold facts --json | python -c '
 import json, sys
 print(next(fact["id"][:8] for fact in map(json.loads, sys.stdin) if fact["key"] == "lives_in"))')"
 show conflicts
+show context "Is anyone allergic to anything? I am booking lunch." --speaker Maya --budget 400
+show consolidate
+show digest --since 2025-01-01
 printf '\nTo look further: FACTFOLD_HOME=.demo .venv/bin/factfold facts --history (and `down` when you have finished)\n'

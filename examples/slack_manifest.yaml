@@ -15,7 +15,7 @@ features:
       should_escape: false
     - command: /remember
       description: Tell me a fact about you
-      usage_hint: lives_in Lisbon
+      usage_hint: I live in Lisbon
       should_escape: false
     - command: /forget
       description: Make me forget

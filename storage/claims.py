@@ -39,7 +39,7 @@ def add(
 
 def _as_row(sourced: SourcedClaim, persons: Mapping[str, str]) -> Row:
     row = {name: getattr(sourced.claim, name) for name in _CLAIM_FIELDS}
-    row |= {"quote": sourced.quote, "source_turns": sources.of_claim(sourced)}
+    row |= {"quote": sourced.quote, "token": sourced.token, "source_turns": sources.of_claim(sourced)}
     for role in ("subject", "speaker"):
         if row[role] in persons:
             row |= {role: persons[row[role]], f"given_{role}": row[role]}
@@ -96,6 +96,12 @@ def ever_made(connection: Connection, tenant: str, subject: str, keys: Collectio
     """List a subject's claims on these keys, from every audience and including retired ones."""
     rows = connection.execute(SQL["ever_made"], {"tenant": tenant, "subject": subject, "keys": list(keys)})
     return [from_row(row) for row in rows]
+
+
+def own_word(connection: Connection, tenant: str, person: str, keys: Collection[str], until: datetime) -> list[Claim]:
+    """List what a person had said of themselves on these keys by a time, in every audience, even if it is retired."""
+    scope = {"tenant": tenant, "person": person, "keys": list(keys), "until": until}
+    return [from_row(row) for row in connection.execute(SQL["own_word"], scope)]
 
 
 def in_force(connection: Connection, tenant: str, keys: Collection[SubjectKey]) -> Iterator[tuple[Claim, str]]:

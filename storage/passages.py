@@ -22,6 +22,7 @@ KINDS: tuple[Kind, ...] = ("fact", "episode", "lesson", "turn")
 COUNTED_UP_TO = indexing.GRAPH_FROM_VECTORS
 GRAPH_BREADTH = 600
 NEIGHBOUR_GAP = timedelta(hours=1)
+REPLY_REACH = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +46,12 @@ class SearchFilter:
     """Whether to include past versions of facts, and what is dormant."""
     kinds: Sequence[Kind] = KINDS
     people: Sequence[str] | None = None
+    said_in: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+
+    def within(self, start: datetime, end: datetime) -> Self:
+        return replace(self, since=max(start, self.since or start), until=min(end, self.until or end))
 
     def with_dormancy(self) -> Self:
         return replace(self, slept_at=one(self._run("slept_at"))["slept_at"])
@@ -58,10 +63,10 @@ class SearchFilter:
         """Count the passages that pass the filter, up to COUNTED_UP_TO."""
         return int(one(self._run("count", limit=COUNTED_UP_TO))["count"])
 
-    def holding(self, term: str, limit: int) -> dict[int, int]:
-        """Find up to `limit` passages with the term, each with its number of terms."""
-        found = one(self._run("holding", term=term, limit=limit))
-        return dict(zip(found["ids"], found["sizes"], strict=True))
+    def holding(self, terms: Collection[str], limit: int, *, is_narrow: bool = False) -> dict[str, dict[int, int]]:
+        """Find the passages with each term, each with its number of terms. A wide filter gives up to `limit`."""
+        rows = self._run("holding_in_few" if is_narrow else "holding", terms=list(terms), limit=limit)
+        return {row["term"]: dict(zip(row["ids"], row["sizes"], strict=True)) for row in rows}
 
     def standing_among(self, ids: Collection[int]) -> dict[int, Passage]:
         return {row["id"]: Passage(**row) for row in self._run("standing_among", ids=list(ids))}
@@ -79,16 +84,16 @@ class SearchFilter:
 
     def neighbours(self, ids: Collection[int], reach: int) -> list[tuple[int, int, int]]:
         """Pair each turn with those around it in its conversation, as (turn, neighbour, steps after it)."""
-        rows = self._run("neighbours", ids=list(ids), reach=reach, gap=NEIGHBOUR_GAP)
+        rows = self._run("neighbours", ids=list(ids), reach=reach, reply_reach=REPLY_REACH, gap=NEIGHBOUR_GAP)
         return [(row["centre"], row["id"], row["step"]) for row in rows]
 
-    def latest_turns(self, limit: int) -> list[Passage]:
-        rows = replace(self, kinds=["turn"])._run("latest_turns", channel=self.reader.channel, limit=limit)
-        return [Passage(**row) for row in rows]
+    def latest(self, limit: int) -> list[Passage]:
+        """List the latest passages, up to `limit` of each kind."""
+        return [Passage(**row) for row in self._run("latest", limit=limit)]
 
-    def turns(self, passages: Collection[Passage]) -> dict[TurnKey, Row]:
-        keys = [(each.channel or "", each.ref) for each in passages if each.kind == "turn"]
-        return {(row["channel"], row["id"]): row for row in self._run("turns", **keyed(self.reader.tenant, keys))}
+    def turns(self, keys: Collection[TurnKey]) -> dict[TurnKey, Row]:
+        rows = self._run("turns", **keyed(self.reader.tenant, keys), gap=NEIGHBOUR_GAP)
+        return {(row["channel"], row["id"]): row for row in rows}
 
     def _run(self, query: str, dimensions: int = 0, /, **parameters: object) -> Any:
         scope = {name: value for name, value in vars(self).items() if name != "reader"}

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from storage import changes
 from storage.channels import PUBLIC, may_see
-from storage.database import Connection, one
+from storage.database import Connection, Row, one
 from storage.named_queries import as_json, load
 
 SQL = load("people")
@@ -33,6 +33,12 @@ def called(connection: Connection, tenant: str, reader: str, words: Collection[s
     return {row["id"]: row["name"] for row in rows}
 
 
+def going_by(connection: Connection, tenant: str, reader: str, words: Collection[str]) -> dict[str, str]:
+    """Map id to name for everyone who has said that they are called by one of these lower-case words."""
+    rows = connection.execute(SQL["going_by"], {"tenant": tenant, "reader": reader, "words": list(words)})
+    return {row["subject"]: row["value"] for row in rows}
+
+
 def names(connection: Connection, tenant: str, reader: str, ids: Collection[str]) -> dict[str, str]:
     rows = connection.execute(SQL["names"], {"tenant": tenant, "reader": reader, "ids": list(ids)})
     return {row["id"]: row["name"] for row in rows}
@@ -47,6 +53,11 @@ def bearing(connection: Connection, tenant: str, name: str, granted: Collection[
     """Find the people who have this name in a public or granted channel."""
     scope = {"tenant": tenant, "name": name, "granted": None if granted is None else list(granted)}
     return [row["person"] for row in connection.execute(SQL["bearing"], scope)]
+
+
+def bearers(connection: Connection, tenant: str, names: Collection[str]) -> list[Row]:
+    """List each `person` who has one of these names, with the name as `given` and an `audience` that knows it."""
+    return connection.execute(SQL["bearers"], {"tenant": tenant, "names": list(names)}).fetchall()
 
 
 def is_known(connection: Connection, tenant: str, id_: str) -> bool:

@@ -1,5 +1,6 @@
 """What readers are told. Each sees public memory, and that of the one private channel it speaks in."""
 
+import re
 from collections.abc import Collection, Generator
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,9 +20,15 @@ SQL = load("reading")
 Rows = Generator[Row, None, None]
 """A stream of rows. Close it before the connection is used again."""
 
+_WRITTEN_AS_A_NAME = re.compile(r"[@#].*|[^\d:]*(?:[A-Z][a-z]| |[^\0-\x7f])[^\d:]*")
+
 
 class Ambiguous(Exception):
     """A name or a shortened id fits more than one thing."""
+
+
+class UnknownName(Exception):
+    """Nothing that the reader may see has this name."""
 
 
 @dataclass(frozen=True)
@@ -46,19 +53,33 @@ class Reader:
         channel = _the_one_meant(channel, list(audiences))
         return cls(connection, tenant, channel, audiences.get(channel, PUBLIC))
 
-    def subject_called(self, name: str | None) -> str | None:
+    def subject_called(self, name: str | None, *, must_be_known: bool = False) -> str | None:
+        """Return the subject with this id or name.
+
+        An unknown name is refused. An unknown id is not, since bots ask about members who have yet to say anything.
+        """
         if name is None:
             return None
         found = self.rows("subjects_called", id=name, name=name.removeprefix("@"))
         subjects = {row["id"]: row["subject"] for row in found}
-        return subjects.get(name) or _the_one_meant(self.person_with_id(name), sorted(set(subjects.values())))
+        person = self.person_with_id(name)
+        if not subjects and person == name and (must_be_known or _WRITTEN_AS_A_NAME.fullmatch(name)):
+            raise UnknownName(f"nobody here has the name or id {name}")
+        return subjects.get(name) or _the_one_meant(person, sorted(set(subjects.values())))
 
     def person_with_id(self, id_: str) -> str:
         return merges.person_of(self.connection, self.tenant, id_)
 
-    def turns(self, turn_id: str | None = None) -> Rows:
-        """Stream the turns of the reader's channel, or those of every public one."""
-        return self._stream("turns", channel=self.channel, id=turn_id)
+    def turns(
+        self,
+        turn_id: str | None = None,
+        *,
+        thread: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Rows:
+        """Stream the turns of the reader's channel, or those of every public one. A thread includes its root."""
+        return self._stream("turns", channel=self.channel, id=turn_id, thread=thread, since=since, until=until)
 
     def facts(
         self,
@@ -66,17 +87,26 @@ class Reader:
         subject: str | None = None,
         subjects: Collection[str] | None = None,
         key: str | None = None,
+        holding: Collection[str] = (),
         ids: list[str] | None = None,
         as_of: datetime | None = None,
         known_at: datetime | None = None,
         history: bool = False,
         upcoming: bool = False,
     ) -> Rows:
-        """Stream the facts that hold at `as_of`, or every version. Status and weight are worked out on reading."""
+        """Stream the facts that hold at `as_of`, or every version. Status and weight are worked out on reading.
+
+        `holding` narrows them cheaply: a value in ASCII must contain each of these lower-case strings.
+        """
         at = as_of or known_at or now(self.connection)
         catalogue = tenants.catalogue(self.connection, self.tenant)
         about = [subject] if subject is not None else None if subjects is None else list(subjects)
-        asked = {"subjects": about, "key": key and catalogue.canonical(key_name(key)), "ids": ids}
+        asked = {
+            "subjects": about,
+            "key": key and catalogue.canonical(key_name(key)),
+            "ids": ids,
+            "holding": list(holding),
+        }
         for row in self._stream("facts", **asked, at=at, known_at=known_at, history=history, upcoming=upcoming):
             row["status"] = status_at(Standing(row.pop("standing")), row["valid_from"], row["valid_to"], at).value
             row["weight"] = round(decayed(row["strength"], row["confirmed_at"], row["half_life_days"], at), 6)
@@ -99,6 +129,10 @@ class Reader:
         found = self.rows("channels_called", id=name, name=name.removeprefix("#"))
         visible = [row["id"] for row in found if may_see(self.audience, row["audience"])]
         return _the_one_meant(name, visible) if visible else None
+
+    def channel_labels(self, ids: Collection[str]) -> dict[str, str]:
+        """Say what to call each of these channels that the reader may see."""
+        return {row["id"]: row["label"] for row in self.rows("channel_labels", ids=list(ids))}
 
     def rows(self, query: str, **parameters: object) -> list[Row]:
         return self.connection.execute(SQL[query], self._scope | parameters).fetchall()

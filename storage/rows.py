@@ -45,6 +45,8 @@ class SourcedClaim:
     """The turn that tells the time zone in which its dates were counted."""
     sources: tuple[dict[str, str | bool], ...] = field(default=(), hash=False)
     """The sources of a verdict's retraction, which rests on a turn and on a stored claim."""
+    token: str | None = None
+    """The id of the token that wrote a ready-made claim."""
 
     def amended(self, **changes: Any) -> "SourcedClaim":
         """Copy it with these fields of the claim changed, and the id that follows from them."""

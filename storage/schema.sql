@@ -134,12 +134,16 @@ create table turns (
     received_at timestamptz not null default now(),
     window_id   bigint,
     withheld    boolean not null default false,  -- It tells of a person who was erased, so its words are copied nowhere.
+    -- If it is worded as a request to forget, this says what came of it. It is 'new' only until its commit.
+    forget_request text check (forget_request in ('new', 'not_to_a_bot', 'unclear', 'forgot_turn', 'forgot_facts')),
+    forgot_from timestamptz,  -- The time of the turn that its "forget that" removed.
     primary key (tenant, channel, id)
 );
 create index turns_uncut on turns (tenant, channel, thread, ts) where window_id is null;
 create index turns_uncut_live on turns (tenant, channel, thread, ts) where window_id is null and live;
 create index turns_in_order on turns (tenant, channel, thread, ts) where window_id is not null;
 create index turns_by_author on turns (tenant, author, ts);
+create index turns_asking_to_forget on turns (tenant, channel, ts) where forget_request is not null;
 create index turns_by_window on turns (window_id) where window_id is not null;
 
 -- These are the texts that edits have replaced.
@@ -207,7 +211,9 @@ create table windows (
     claims           integer,  -- The number of claims that its extraction gave.
     episode_id       text collate "C",  -- The summary that covers it.
     summarized       boolean not null default false,
-    summary_attempts integer not null default 0,
+    summarized_by    text collate "C",  -- The model that last read it for an episode, or 'extractive'.
+    summary_attempts integer not null default 0,  -- The runs in which it broke a server that answered others.
+    answers_sought   boolean not null default false,  -- Its turns have been compared with the open questions.
     indexed          boolean not null default false,  -- Its turns have their passages.
     check ((state = 'leased') = (lease_token is not null and lease_until is not null))
 );
@@ -218,6 +224,7 @@ create index windows_parked on windows (tenant) where state = 'parked';
 create index windows_done on windows (done_at) include (claims) where done_at is not null;
 create index windows_to_summarize on windows (tenant, channel, thread, first_ts) where not summarized;
 create index windows_by_episode on windows (tenant, episode_id) where episode_id is not null;
+create index windows_to_seek_answers_in on windows (tenant, first_ts) where not answers_sought;
 create index windows_to_index on windows (tenant, id) where not indexed;
 
 -- This records when a worker last took one of each tenant's windows, so that tenants take turns. It is apart from
@@ -315,6 +322,8 @@ create table claims (
     source_turns    jsonb not null,  -- Its turn, any that gives its value, and those marked "target" and "zone".
     extractor       text,  -- Null for a ready-made claim.
     schema_version  integer,
+    token           text collate "C",  -- The id of the token that wrote a ready-made claim. Null for a command's.
+    secondhand      boolean not null default false,  -- An agent wrote it, and no turn shows that its speaker said it.
     given_subject   text collate "C",  -- The subject before a merge of ids moved it, so that a split can move it back.
     given_speaker   text collate "C",  -- The same for the speaker.
     recorded_at     timestamptz not null default now(),
@@ -603,7 +612,7 @@ return coalesce(name_of((claim).tenant, reader, (claim).speaker), (claim).speake
     when (claim).relation is not null then ' said something that is not quoted'
     else case when claim_ends((claim).op, (claim).valid_to, (claim).said_at) then ' ended ' else ' stated ' end
         || (claim).key || coalesce(' “' || nullif((claim).value, '') || '”', '')
-end;
+end || case when (claim).secondhand then ' (according to an agent)' else '' end;
 
 -- Return an entry's whole reason. It is put together when read, since quotes can be removed and names differ by reader.
 create function reason_for(reader text, grounds text, holder claims, challenger claims) returns text language sql stable
@@ -688,14 +697,17 @@ create function is_dormant(
 return coalesce(recorded_at <= slept_at and decayed(strength, confirmed_at, half_life_days, slept_at) < 0.05, false);
 
 -- A summary is an episode, which tells what a conversation was about, or a lesson, which an analyst must approve.
+-- The third kind has no text: an answer records that a later turn answered an episode's open question.
 create table summaries (
     tenant         text collate "C" not null,
     id             text collate "C" not null,
-    kind           text not null check (kind in ('episode', 'lesson')),
+    kind           text not null check (kind in ('episode', 'lesson', 'answer')),
     channel        text collate "C" not null,
     title          text not null,
     text           text not null,
-    open_questions text[] not null default '{}',
+    open_questions text[] not null default '{}',  -- As its conversation left them. `still_open` has today's.
+    asked_in       text[] collate "C" not null default '{}',  -- The id of each question's turn.
+    question       bytea,  -- For an answer, the turn_digest of the turn that asked.
     importance     double precision not null check (importance between 0 and 1),
     first_ts       timestamptz not null,
     last_ts        timestamptz not null,
@@ -705,13 +717,28 @@ create table summaries (
     review_reason  text,
     reviewed_at    timestamptz,
     recorded_at    timestamptz not null default clock_timestamp(),
-    retired_at     timestamptz,  -- When its conversation, having grown, was summarized again.
+    retired_at     timestamptz,  -- When its conversation was summarized again.
     source_turns   jsonb not null,
     primary key (tenant, id)
 );
 create index summaries_in_order on summaries (tenant, kind, last_ts);
+create index summaries_that_ask on summaries (tenant, last_ts) where asked_in <> '{}' and retired_at is null;
+create index summaries_that_answer on summaries (tenant, question) where question is not null;
 create index summaries_by_source on summaries using gin (of_tenant(tenant, source_turns) jsonb_path_ops)
 with (fastupdate = off);
+
+-- Return the questions of an episode to which a reader had no answer at a time, as known then. Null times mean now.
+create function still_open(reader text, episode summaries, at timestamptz, known_at timestamptz)
+returns table (text text, turn_id text, place bigint) language sql stable
+begin atomic
+    select * from unnest((episode).open_questions, (episode).asked_in) with ordinality as asked (text, turn_id, place)
+    where not exists (
+        select from summaries as answer join channels on (channels.tenant, channels.id) = (answer.tenant, answer.channel)
+        where (answer.tenant, answer.question) = ((episode).tenant, turn_digest((episode).channel, asked.turn_id))
+            and may_see(reader, audience_of(channels.id, visibility))
+            and answer.last_ts <= coalesce(at, 'infinity') and answer.recorded_at <= coalesce(known_at, 'infinity')
+    );
+end;
 
 -- A profile is a subject's facts written out as a short text, for one audience.
 create table profiles (
@@ -732,11 +759,39 @@ create table profiles (
 create function passage_id(kind text, channel text, ref text) returns bigint language sql stable parallel safe
 return ('x' || encode(substr(turn_digest(kind || ':' || channel, ref), 1, 8), 'hex'))::bit(64)::bigint;
 
--- Turn a text into English stems without accents. Scripts that have no spaces are searched by the character.
-create function search_words(text) returns tsvector language sql immutable parallel safe
-return strip(to_tsvector('english', case when octet_length($1) = length($1) then $1 else regexp_replace(
-    normalize(regexp_replace(normalize($1, nfkd), '[\u0300-\u036f]', '', 'g'), nfc), '([\u3040-\u30ff\u3400-\u9fff])', ' \1 ', 'g'
-) end));
+-- Turn a text into the words that it is found by: English stems without accents, whole ids and names with symbols, and
+-- pairs of characters in scripts that have no spaces. A Han character counts alone too, as does a Korean syllable that
+-- may have a particle after it.
+create function search_words(text) returns tsvector language plpgsql immutable parallel safe as $$
+declare
+    is_ascii constant boolean := octet_length($1) = length($1);
+    unspaced constant text := '[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+';
+    plain constant text := case when is_ascii then $1
+        else normalize(regexp_replace(normalize($1, nfkd), '[\u0300-\u036f]', '', 'g'), nfkc) end;
+    words text[] := '{}';
+begin
+    if plain ~ '[A-Za-z][-_+#0-9]|[#.][A-Za-z0-9]' then
+        words := array(
+            select symbol[1] from regexp_matches(
+                lower(plain collate "C"),
+                '(?<![a-z0-9/#.+_-])([a-z][a-z0-9]*(?:[-_.#][a-z0-9]+)+|[a-z]+(?:\+\+|#)|#[0-9]+|\.[a-z]+)', 'g'
+            ) as symbol
+            where length(symbol[1]) <= 80 and symbol[1] ~ '[0-9_+#]|^\.'
+        );
+    end if;
+    if is_ascii then
+        return strip(to_tsvector('english', plain)) || array_to_tsvector(words);
+    end if;
+    return strip(to_tsvector('english', regexp_replace(plain, unspaced, ' ', 'g'))) || array_to_tsvector(words || array(
+        select substr(run[1], place, size)
+        from regexp_matches(plain, unspaced, 'g') as run, generate_series(1, length(run[1])) as place,
+             generate_series(1, 2) as size
+        where size = 2 and place < length(run[1]) or size = 1 and (
+            length(run[1]) = 1 or substr(run[1], place, 1) ~ '[\u3400-\u9fff]'
+            or length(run[1]) = 2 and place = 1 and run[1] ~ '^[\uac00-\ud7af]'
+        )
+    ));
+end $$;
 
 -- A passage is the searchable text of one fact, summary or turn. Whether it may be shown is asked of the thing itself,
 -- at the time of the search.
@@ -849,11 +904,17 @@ create trigger unindex_deleted after delete on turns for each row execute functi
 create trigger unindex_edited after update of text on turns
 for each row when (old.text <> new.text) execute function unindex_turn();
 
--- Delete a summary's passage, and have its windows summarized again.
+-- Delete a summary's passage, and have its windows read again. An answer may still hold for fewer readers.
 create function unindex_summary() returns trigger language plpgsql as $$
 begin
     perform drop_passage(old.tenant, passage_id(old.kind, '', old.id));
     update windows set summarized = false, episode_id = null where (tenant, episode_id) = (old.tenant, old.id);
+    if old.kind = 'answer' then
+        update windows set answers_sought = false where id = any(array(
+            select window_id from jsonb_array_elements(old.source_turns) as source
+            join turns on (tenant, channel, turns.id) = (old.tenant, source ->> 'channel', source ->> 'id')
+        ));
+    end if;
     return null;
 end $$;
 -- This happens whenever a summary is deleted.
@@ -1032,10 +1093,14 @@ select tenant collate "C", rule, key collate "C", rulings, overturned from overt
 -- These are the current episodes and the approved lessons.
 create view memory_v1.summaries with (security_invoker) as
 select
-    summaries.tenant, summaries.id, kind, channel, title, text, open_questions, importance, first_ts, last_ts,
-    array(select source ->> 'id' from jsonb_array_elements(source_turns) as source) collate "C" as turn_ids
+    summaries.tenant, summaries.id, kind, channel, title, text,
+    array(select asked.text from still_open(reader_audience(), summaries, null, null) as asked order by place)
+        as open_questions,
+    importance, first_ts, last_ts,
+    array(select source ->> 'id' from jsonb_array_elements(source_turns) as source where not source ? 'zone') collate "C"
+        as turn_ids
 from summaries join channels on (channels.tenant, channels.id) = (summaries.tenant, summaries.channel)
-where retired_at is null and review = 'approved'
+where kind <> 'answer' and retired_at is null and review = 'approved'
     and may_see((select reader_audience()), audience_of(channels.id, visibility));
 
 -- These are the profiles, except those that cite a fact which has since ended.

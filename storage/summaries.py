@@ -1,7 +1,7 @@
 """Episodes and lessons. Each cites its turns, and goes the moment one of them is deleted or edited."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -11,6 +11,7 @@ from storage.database import Connection, Row, one
 from storage.named_queries import as_json, load
 from storage.reading import Reader
 from storage.rows import Turn
+from storage.turns import TurnKey, keyed
 
 SQL = load("summaries")
 
@@ -23,15 +24,19 @@ class Summary:
     kind: SummaryKind
     title: str
     text: str
-    open_questions: Sequence[str] = ()
+    open_questions: Mapping[str, str] = field(default_factory=dict)
+    """Each under the id of the turn that asked it."""
     importance: float
     turns: Sequence[Turn]
+    zone_turns: Sequence[Turn] = ()
+    """The other turns that tell the time zones in which its dates were counted."""
     written_by: str
 
     @property
     def id(self) -> str:
-        """Hash the sources only, so that a lesson keeps its approval when its conversation is read again."""
-        return content_id(self.kind, *((turn.channel, turn.id, turn.text) for turn in self.turns))
+        """Hash a lesson's sources only, so that it keeps its approval when its conversation is read again."""
+        wording = [self.written_by, self.text, *self.open_questions.values()] if self.kind == "episode" else []
+        return content_id(self.kind, *((turn.channel, turn.id, turn.text) for turn in self.turns), *wording)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +49,18 @@ class WaitingWindow:
     turns: int
     closed_by: str
     episode_id: str | None
+    summarized_by: str | None
     summary_attempts: int
+
+
+def reopen_windows(connection: Connection, tenant: str, *, unless_by: str | None) -> None:
+    """Queue the threads whose root has come or changed. With `unless_by`, also all that another writer summarized.
+
+    Needs the tenant's exclusive lock.
+    """
+    connection.execute(SQL["reopen_threads"], {"tenant": tenant})
+    if unless_by:
+        connection.execute(SQL["reopen_for_writer"], {"tenant": tenant, "writer": unless_by})
 
 
 def waiting_windows(connection: Connection, tenant: str) -> list[WaitingWindow]:
@@ -60,25 +76,29 @@ def hold_windows(connection: Connection, tenant: str, windows: Collection[int]) 
     return int(one(connection.execute(SQL["hold_windows"], {"tenant": tenant, "windows": list(windows)}))["turns"])
 
 
-def settle_windows(connection: Connection, tenant: str, windows: Collection[int], episode: Summary | None) -> None:
-    """Mark windows as summarized. A new episode, if there is one, retires the one that they had."""
-    scope = {"tenant": tenant, "windows": list(windows), "episode": episode and episode.id}
+def settle_windows(
+    connection: Connection, tenant: str, windows: Collection[int], episode: str | None, writer: str
+) -> None:
+    """Mark windows as summarized, and retire the episode that they had, unless it is all that is left of a turn."""
+    scope = {"tenant": tenant, "windows": list(windows), "episode": episode, "writer": writer}
     connection.execute(SQL["settle_windows"], scope)
+
+
+def retire_lessons(connection: Connection, tenant: str, windows: Collection[int], writer: str, kept: list[str]) -> None:
+    """Retire the other unreviewed lessons that a writer drew from these windows."""
+    scope = {"tenant": tenant, "windows": list(windows), "writer": writer, "kept": kept}
+    connection.execute(SQL["retire_lessons"], scope)
 
 
 def add(connection: Connection, tenant: str, summary: Summary) -> bool:
     """Store a summary with its sources and passage. False if it was there already."""
-    said = summary.turns
+    said, channel = summary.turns, summary.turns[0].channel
     row = {name: getattr(summary, name) for name in ("id", "kind", "title", "text", "importance", "written_by")}
-    cited = {"sources": as_json(sources.listed(said, said[0].channel)), "authors": [turn.author for turn in said]}
-    where = {"tenant": tenant, "channel": said[0].channel, "first_ts": said[0].ts, "last_ts": said[-1].ts}
-    questions = {"open_questions": list(summary.open_questions)}
+    aids = [source | {"zone": True} for source in sources.listed(summary.zone_turns, channel)]
+    cited = {"sources": as_json(sources.listed(said, channel) + aids), "authors": [turn.author for turn in said]}
+    where = {"tenant": tenant, "channel": channel, "first_ts": said[0].ts, "last_ts": said[-1].ts}
+    questions = {"open_questions": list(summary.open_questions.values()), "asked_in": list(summary.open_questions)}
     return connection.execute(SQL["add"], row | cited | where | questions).rowcount > 0
-
-
-def withheld_turns(connection: Connection, tenant: str, windows: Collection[int]) -> set[str]:
-    rows = connection.execute(SQL["withheld_turns"], {"tenant": tenant, "windows": list(windows)})
-    return {row["id"] for row in rows}
 
 
 def by_id(connection: Connection, tenant: str, ids: Sequence[str]) -> dict[str, Row]:
@@ -88,13 +108,22 @@ def by_id(connection: Connection, tenant: str, ids: Sequence[str]) -> dict[str, 
 
 def of_kind(reader: Reader, kind: SummaryKind) -> list[Row]:
     """List the episodes or lessons that the reader may see, the latest first."""
-    return _listed(reader.connection, reader.tenant, kind=kind, audience=reader.audience)
+    return visible(reader, kind=kind)
 
 
-def with_open_questions(reader: Reader, at: datetime, limit: int) -> list[Row]:
-    """List the last month's episodes that left a question open, in the reader's channel if it names one."""
-    asked = {"kind": "episode", "audience": reader.audience, "open_in": reader.channel or "", "at": at, "limit": limit}
-    return _listed(reader.connection, reader.tenant, **asked)
+def visible(reader: Reader, **asked: object) -> list[Row]:
+    """List what the reader may see, the latest first, with the questions that are still open for them.
+
+    It takes `ids`, `kind`, `at`, `known_at` and `limit`, and the span `since` to `until`, in which one of an episode's
+    turns must lie. With `within` all must, unless one has expired.
+    """
+    return _listed(reader.connection, reader.tenant, audience=reader.audience, **asked)
+
+
+def replaced_facts(reader: Reader, keys: Collection[TurnKey], at: datetime, known_at: datetime | None) -> list[Row]:
+    """List the facts that these turns stated, and that no longer hold for the reader."""
+    scope = keyed(reader.tenant, keys) | {"audience": reader.audience, "at": at, "known_at": known_at}
+    return reader.connection.execute(SQL["replaced_facts"], scope).fetchall() if keys else []
 
 
 def review(
@@ -111,12 +140,7 @@ def review(
     return connection.execute(SQL["review"], scope).rowcount > 0
 
 
-def background(connection: Connection, tenant: str, channel: str, limit: int) -> list[str]:
-    """Return the channel's latest texts, which show what words are usual there."""
-    rows = connection.execute(SQL["background"], {"tenant": tenant, "channel": channel, "limit": limit})
-    return [row["text"] for row in rows]
-
-
 def _listed(connection: Connection, tenant: str, **asked: object) -> list[Row]:
-    unasked = dict.fromkeys(("ids", "kind", "audience", "open_in", "at", "limit"))
-    return connection.execute(SQL["listed"], unasked | asked | {"tenant": tenant}).fetchall()
+    unasked = dict.fromkeys(("ids", "kind", "audience", "at", "known_at", "since", "until", "within", "limit"))
+    # Not prepared, since a plan for all of these filters at once would use no index.
+    return connection.execute(SQL["listed"], unasked | asked | {"tenant": tenant}, prepare=False).fetchall()

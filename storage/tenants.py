@@ -31,6 +31,10 @@ def register(connection: Connection, tenant: str) -> None:
     connection.execute(SQL["register"], {"tenant": tenant}, prepare=True)
 
 
+def exists(connection: Connection, tenant: str) -> bool:
+    return bool(one(connection.execute(SQL["exists"], {"tenant": tenant}))["exists"])
+
+
 def register_like(connection: Connection, tenant: str, like: str) -> None:
     """Register a tenant with another's keys and instructions."""
     register(connection, tenant)

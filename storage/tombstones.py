@@ -46,9 +46,9 @@ class Tombstones:
         return ("any name", "") in self.until
 
 
-def fact(subject: str, key: str, value: str = "") -> str:
-    """Return the id under which one value of a person's key is blocked, or all its values."""
-    return f"{subject}\n{key}\n{normal(value)}"
+def fact(subject: str, key: str, value: str = "", speaker: str | None = None) -> str:
+    """Return the id under which one value of a person's key is blocked, or all its values, from anyone or a speaker."""
+    return f"{subject}\n{key}\n{normal(value)}" + (f"\n{speaker}" if speaker else "")
 
 
 def among(connection: Connection, tenant: str, ids: Mapping[Kind, Collection[str]]) -> Tombstones:
@@ -76,6 +76,11 @@ def add(
     connection.execute(SQL["add"], scope)
     if kind == "name":
         connection.execute(SQL["renew_names"], scope)
+
+
+def add_for_facts(connection: Connection, tenant: str, ids: Collection[str], until: datetime | None) -> None:
+    """Block what was said of these facts up to a time, or else until now."""
+    connection.execute(SQL["add_for_facts"], {"tenant": tenant, "ids": sorted(set(ids)), "until": until})
 
 
 def add_for_turns(connection: Connection, tenant: str, kind: TurnKind, keys: Collection[TurnKey]) -> None:

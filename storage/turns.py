@@ -113,6 +113,17 @@ def check(connection: Connection, tenant: str, channel: str, turns: Collection[T
     return not any(row["is_changed"] for row in found), set(keys_of(row for row in found if not row["is_changed"]))
 
 
+def find(connection: Connection, tenant: str, key: TurnKey) -> Turn | None:
+    row = connection.execute(SQL["find"], {"tenant": tenant, "channel": key[0], "id": key[1]}).fetchone()
+    return Turn(**row) if row else None
+
+
+def before(connection: Connection, tenant: str, turn: Turn, limit: int) -> list[Turn]:
+    """Load the turns just before one in its conversation, with the thread's root, whether or not they are cut."""
+    scope = {"tenant": tenant, "channel": turn.channel, "thread": turn.thread or "", "ts": turn.ts, "id": turn.id}
+    return [Turn(**row) for row in connection.execute(SQL["before"], scope | {"limit": limit})][-limit:]
+
+
 def of_window(connection: Connection, tenant: str, window_id: int) -> list[Turn]:
     return [Turn(**row) for row in connection.execute(SQL["of_window"], {"tenant": tenant, "window": window_id})]
 

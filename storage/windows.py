@@ -27,6 +27,9 @@ class UncutTurn:
     ends_thread: bool
     live: bool
     received_at: datetime
+    reply_to: str | None = None
+    is_answered_in_thread: bool = False
+    """Whether a bot has replied, live, in the thread that a person's turn began."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,9 @@ from pipeline.ingest.channels import update_channels
 from pipeline.ingest.claims import Remembered, remember_batch
 from pipeline.ingest.turns import Stored, store_batch
 from pipeline.models.reranker import Reranker
+from pipeline.models.token_counter import TokenCounter
 from pipeline.read.context import build_context
+from pipeline.read.experts import who_knows
 from pipeline.read.profiles import profile_of
 from pipeline.read.search.indexing import catch_up
 from pipeline.read.search.searcher import Query, Searcher
@@ -23,6 +25,8 @@ from tests.claims import day
 from workers.settings import Settings
 
 POLICY = BreakPolicy()
+RERANKER = Reranker(Settings().model_store)
+TOKEN_COUNTER = TokenCounter(Settings().model_store, print)
 
 
 def turn(number, text="the build passed", *, minute=None, **more):
@@ -79,7 +83,7 @@ class Memory:
         return [decision["outcome"] for decision in self.read("conflicts", **options)]
 
     def searcher(self):
-        return Searcher(self.database, self.embedder, Reranker(Settings().model_store), self.warnings.append)
+        return Searcher(self.database, self.embedder, RERANKER, TOKEN_COUNTER, self.warnings.append)
 
     def index(self):
         return list(catch_up(self.database, self.embedder, self.tenant))
@@ -94,6 +98,10 @@ class Memory:
     def context(self, text, budget=2000, **options):
         self.index()
         return build_context(self.searcher(), Query(tenant=self.tenant, text=text, **options), budget)
+
+    def who(self, topic, **options):
+        self.index()
+        return who_knows(self.searcher(), Query(tenant=self.tenant, text=topic, **options))
 
     def profile(self, subject="ana", channel=None):
         with self.database.connection() as connection:

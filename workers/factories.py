@@ -12,6 +12,7 @@ from pipeline.models.embedders import Embedder, HostedEmbedder, OnnxEmbedder, St
 from pipeline.models.llm import Endpoint, Llm
 from pipeline.models.reranker import Reranker
 from pipeline.models.store import ModelStore
+from pipeline.models.token_counter import TokenCounter
 from pipeline.read.search.searcher import Searcher
 from pipeline.reconcile.embedded import EmbeddedJudge
 from pipeline.reconcile.hosted import HostedJudge
@@ -49,7 +50,8 @@ def build_embedder(settings: Settings, store: ModelStore | None = None) -> Embed
 
 
 def build_searcher(settings: Settings, database: Database, warn: Callable[[str], object]) -> Searcher:
-    return Searcher(database, build_embedder(settings), Reranker(settings.model_store), warn)
+    store = settings.model_store
+    return Searcher(database, build_embedder(settings), Reranker(store), TokenCounter(store, warn), warn)
 
 
 def build_reconciler(settings: Settings, database: Database, embedder: Embedder | None) -> Reconciler | None:

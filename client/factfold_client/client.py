@@ -18,7 +18,20 @@ from platformdirs import user_state_path
 from factfold_client.api import Api, credentials
 from factfold_client.entries import Receipt, Route
 from factfold_client.errors import FactfoldError, Problem, Reporter, StillQueued
-from factfold_client.records import Claim, Context, Fact, Json, Kind, Result, Time, Turn, Visibility
+from factfold_client.records import (
+    Claim,
+    Context,
+    Digest,
+    Fact,
+    Json,
+    Kind,
+    Member,
+    Result,
+    StoredTurn,
+    Time,
+    Turn,
+    Visibility,
+)
 from factfold_client.sender import Sender
 from factfold_client.spool import Spool
 from factfold_client.spool_folder import SpoolFolder
@@ -135,12 +148,12 @@ class Client:
         known_at: Time | None = None,
         history: bool = False,
         key: str | None = None,
+        value: str | None = None,
     ) -> list[Fact]:
         """List the facts in public memory, and in that of the `channel` that the reader speaks in."""
-        answer = self._here.api.get(
-            "/v1/facts", subject=subject, channel=channel, as_of=as_of, known_at=known_at, history=history, key=key
-        )
-        return cast(list[Fact], answer["facts"])
+        what: Json = {"subject": subject, "key": key, "value": value}
+        when: Json = {"as_of": as_of, "known_at": known_at, "history": history}
+        return cast(list[Fact], self._here.api.get("/v1/facts", channel=channel, **what, **when)["facts"])
 
     def conflicts(self, *, subject: str | None = None, channel: str | None = None, open: bool = False) -> list[Json]:
         answer = self._here.api.get("/v1/conflicts", subject=subject, channel=channel, open=open)
@@ -157,10 +170,14 @@ class Client:
         history: bool = False,
         known_at: Time | None = None,
         rerank: bool = False,
+        since: Time | None = None,
+        until: Time | None = None,
+        said_in: str | None = None,
     ) -> list[Result]:
         """Search memory, and return the best results first."""
-        where: Json = {"subject": subject, "channel": channel, "known_at": known_at, "kind": kinds and list(kinds)}
-        answer = self._here.api.get("/v1/search", text=text, limit=limit, history=history, rerank=rerank, **where)
+        where: Json = {"subject": subject, "channel": channel, "said_in": said_in, "kind": kinds and list(kinds)}
+        when: Json = {"since": since, "until": until, "known_at": known_at, "history": history}
+        answer = self._here.api.get("/v1/search", text=text, limit=limit, rerank=rerank, **where, **when)
         return cast(list[Result], answer["results"])
 
     def context(
@@ -170,11 +187,49 @@ class Client:
         *,
         subject: str | None = None,
         channel: str | None = None,
+        speaker: str | None = None,
+        asking: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        said_in: str | None = None,
         known_at: Time | None = None,
     ) -> Context:
-        """A block for a prompt that answers `text`, within `budget` tokens."""
-        where: Json = {"subject": subject, "channel": channel, "known_at": known_at}
-        return cast(Context, self._here.api.get("/v1/context", text=text[:_LONGEST_QUESTION], budget=budget, **where))
+        """A block for a prompt that answers `text`, within `budget` tokens.
+
+        `speaker` is the person who is answered, and `asking` the id of their turn. `channel` is the audience, and
+        `said_in` keeps the block to what was said in one channel.
+        """
+        who: Json = {"subject": subject, "speaker": speaker, "asking": asking, "channel": channel, "said_in": said_in}
+        when: Json = {"since": since, "until": until, "known_at": known_at}
+        answer = self._here.api.get("/v1/context", text=text[:_LONGEST_QUESTION], budget=budget, **who, **when)
+        return cast(Context, answer)
+
+    def turns(
+        self,
+        *,
+        channel: str | None = None,
+        thread: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> list[StoredTurn]:
+        """List the turns of a channel or one of its threads, or those of every public channel."""
+        answer = self._here.api.get("/v1/turns", channel=channel, thread=thread, since=since, until=until)
+        return cast(list[StoredTurn], answer["turns"])
+
+    def who(self, topic: str, *, channel: str | None = None, limit: int | None = None) -> list[Member]:
+        """List the members who know about a topic, best first."""
+        return cast(list[Member], self._here.api.get("/v1/who", topic=topic, channel=channel, limit=limit)["members"])
+
+    def digest(self, since: Time, *, until: Time | None = None, channel: str | None = None) -> Digest:
+        """Say what happened, was decided and is still open in a span of time."""
+        return cast(Digest, self._here.api.get("/v1/digest", since=since, until=until, channel=channel))
+
+    def episodes(
+        self, *, since: Time | None = None, until: Time | None = None, channel: str | None = None
+    ) -> list[Json]:
+        """List the summaries of conversations."""
+        answer = self._here.api.get("/v1/episodes", since=since, until=until, channel=channel)
+        return cast(list[Json], answer["episodes"])
 
     def profile(self, subject: str, *, channel: str | None = None) -> str:
         return str(self._here.api.get("/v1/profile", subject=subject, channel=channel)["text"])
@@ -311,6 +366,10 @@ class AsyncMethods:
     conflicts = _in_thread(Client.conflicts)
     search = _in_thread(Client.search)
     context = _in_thread(Client.context)
+    turns = _in_thread(Client.turns)
+    who = _in_thread(Client.who)
+    digest = _in_thread(Client.digest)
+    episodes = _in_thread(Client.episodes)
     profile = _in_thread(Client.profile)
     lessons = _in_thread(Client.lessons)
     stale = _in_thread(Client.stale)

@@ -10,7 +10,8 @@ from typing import ParamSpec
 
 from factfold_client.errors import FactfoldError, StillQueued, log
 from factfold_client.place import Place
-from factfold_client.records import Fact
+from factfold_client.records import Context, Fact
+from factfold_client.statements import key_and_value
 
 UNAVAILABLE = "My memory is out of reach just now. Please try again later."
 
@@ -21,6 +22,11 @@ def listed(facts: Iterable[Fact]) -> str:
     """A line for each fact."""
     lines = (f"{fact['subject_name'] or fact['subject']}: {fact['key']} = {fact['value']}" for fact in facts)
     return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def recited(block: Context) -> str:
+    """A block of context without its wrapping, as a reply for a bot that has no model."""
+    return "\n".join(block["text"].splitlines()[2:-1]) or "I know nothing about that."
 
 
 def _replying_on_failure(command: Callable[P, str]) -> Callable[P, str]:
@@ -66,7 +72,11 @@ class MemberCommands:
         return json.dumps(held, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
 
     @_replying_on_failure
-    def remember(self, key: str, value: str) -> str:
+    def remember(self, key: str, value: str | None = None) -> str:
+        """Keep a key and its value, or a sentence, which may be given whole or cut after its first word."""
+        if not (stated := key_and_value(key, value)):
+            return "Give a sentence, or a key and a value, such as /remember I live in Lisbon or /remember pet cat"
+        key, value = stated
         if self.place.visibility == "unknown":
             return "I cannot tell who can read this channel, so I kept nothing. Add me to it, or try again later."
         is_stored = self.place.memory.remember(

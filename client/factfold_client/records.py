@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal, Required, TypedDict
 
 Visibility = Literal["public", "private", "dm"]
+Role = Literal["user", "assistant", "system", "tool"]
 Time = datetime | str | float
 """A time with a UTC offset, or Unix seconds."""
 Json = dict[str, Any]
@@ -24,7 +25,7 @@ class Turn(TypedDict, total=False):
     author_name: str | None
     channel_name: str | None
     guild_id: str | None
-    role: Literal["user", "assistant", "system", "tool"]
+    role: Role
     thread: str | None
     reply_to: str | None
     timezone: str | None
@@ -94,6 +95,9 @@ class Result(TypedDict, total=False):
     subject: str
     key: str
     value: str
+    thread: Required[str | None]
+    role: Required[Role | None]
+    link: Required[str | None]
 
 
 class Context(TypedDict):
@@ -101,3 +105,32 @@ class Context(TypedDict):
     tokens: int
     sources: list[Source]
     known_at: str
+    found: bool
+    """False if memory holds nothing on the question. The text then says so."""
+
+
+class StoredTurn(TypedDict):
+    id: str
+    channel: str
+    author: str
+    author_name: str | None
+    role: Role
+    ts: str
+    text: str
+    thread: str | None
+    reply_to: str | None
+    link: str | None
+
+
+class Member(TypedDict):
+    """Someone who knows about a topic."""
+
+    subject: str
+    subject_name: str | None
+    score: float
+    sources: list[Source]
+
+
+class Digest(TypedDict):
+    text: str
+    sources: list[Source]

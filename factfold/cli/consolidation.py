@@ -1,7 +1,8 @@
 """Commands that run the nightly job, and show what it wrote."""
 
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +10,8 @@ import typer
 
 from factfold.cli.database import open_database, open_reader
 from factfold.cli.failures import FAILED, BadInput
-from factfold.cli.options import Channel, Json, Tenant, optional_name
-from factfold.cli.output import SHORT_ID, counted, day, listing, minute, result, tell
+from factfold.cli.options import Channel, Json, Since, Tenant, Until, moment_option, optional_name
+from factfold.cli.output import SHORT_ID, counted, day, listing, minute, result, say_lines, tell, write_json
 from factfold.cli.progress import progress
 from pipeline.text.cleaning import clean
 
@@ -24,18 +25,26 @@ app = typer.Typer()
 
 
 @app.command()
-def consolidate(tenant: Tenant = "default", json: Json = False) -> None:
+def consolidate(
+    redo: Annotated[
+        bool, typer.Option("--redo", help="Write again the episodes that this model did not write.")
+    ] = False,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
     """Run the nightly job now: episodes, lessons, profiles, merges, dormancy and expiry."""
     from workers.factories import build_consolidator, build_embedder, build_reconciler
     from workers.model_choice import destination
     from workers.settings import Settings
 
     settings = Settings()
-    with open_database() as database, progress() as show:
+    with open_database(tenant) as database, progress() as show:
         embedder = build_embedder(settings)
         job = build_consolidator(settings, database, embedder, build_reconciler(settings, database, embedder))
+        if redo and job.llm is None:
+            raise BadInput("--redo needs a hosted model: set FACTFOLD_LLM_BASE_URL and FACTFOLD_LLM_MODEL")
         tell(destination(settings))
-        while (report := replace(job, progress=show).run(tenant)) is None:
+        while (report := replace(job, progress=show, redo=redo).run(tenant)) is None:
             show("Waiting for another consolidation", 0, 1)
             time.sleep(POLL_SECONDS)
     result(vars(report), _sentence(report), json)
@@ -49,7 +58,7 @@ def reports(
     """Show what the latest consolidations did."""
     from storage.consolidations import reports, trouble
 
-    with open_database() as database, database.connection() as connection:
+    with open_database(tenant) as database, database.connection() as connection:
         rows = reports(connection, tenant, limit)
     listing(
         rows,
@@ -61,19 +70,47 @@ def reports(
 
 
 @app.command()
-def episodes(channel: Channel = None, tenant: Tenant = "default", json: Json = False) -> None:
+def episodes(
+    since: Since = None,
+    until: Until = None,
+    channel: Channel = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
     """List the summaries of conversations, the latest first."""
-    from storage import summaries
+    from pipeline.read.episodes import episodes_in
 
     with open_reader(tenant, channel) as reader:
-        rows = summaries.of_kind(reader, "episode")
+        rows = episodes_in(reader, since, until)
     listing(
         rows,
         json,
         ("date", "channel", "turns", "text"),
-        lambda row: (day(row["last_ts"]), row["channel"], str(len(row["sources"])), row["text"]),
+        lambda row: (
+            *(day(row["last_ts"]), row["channel"], str(len(row["sources"]))),
+            " Still open: ".join([row["text"], *row["open_questions"]]),
+        ),
         if_empty="No episodes here. `factfold consolidate` writes them.",
     )
+
+
+@app.command()
+def digest(
+    since: Annotated[datetime, moment_option("When the span begins.")],
+    until: Until = None,
+    channel: Channel = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Tell what happened in a span of time, what was decided, and what is still open."""
+    from pipeline.read.digest import digest
+
+    with open_reader(tenant, channel) as reader:
+        written = digest(reader, since, until)
+    if json:
+        write_json([asdict(written)])
+    else:
+        say_lines(written.text, if_empty="")
 
 
 @app.command()
@@ -102,9 +139,9 @@ def lessons(
             summaries.review(reader.connection, tenant, meant[0], review, actor or "", clean(reason))
         rows = summaries.of_kind(reader, "lesson")
     if export:
-        approved = [row for row in rows if row["review"] == "approved"]
-        write_skills(approved, export)
-        tell(f"{counted(len(approved), 'approved lesson')} in {export}.")
+        for file in write_skills(tenant, rows, export):
+            tell(f"{file} was left as it is: it has been edited, or this tenant did not write it.")
+        tell(f"{counted(sum(row['review'] == 'approved' for row in rows), 'approved lesson')} in {export}.")
     listing(
         rows,
         json,
@@ -129,7 +166,8 @@ def _sentence(report: "Report") -> str:
             f"{counted(count, 'conversation')} got no summary from the model: {cause}."
             for cause, count in report.failures.items()
         ),
-        report.given_up and f"The model is asked no more about {counted(report.given_up, 'conversation')}.",
+        report.given_up and f"Code wrote the summary of {counted(report.given_up, 'conversation')} in its place.",
+        report.failures and "`factfold consolidate --redo` asks it again.",
         report.stopped and f"Unfinished: {report.stopped}. The next run goes on from here.",
     ]
     return " ".join(str(part) for part in parts if part)

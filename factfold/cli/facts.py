@@ -9,7 +9,18 @@ import typer
 from factfold.cli.conflicts import show_conflicts
 from factfold.cli.database import open_reader
 from factfold.cli.failures import BadInput
-from factfold.cli.options import Channel, Json, KnownAt, Moment, Subject, Tenant, moment_option
+from factfold.cli.options import (
+    Channel,
+    Json,
+    KnownAt,
+    Moment,
+    Since,
+    Subject,
+    Tenant,
+    Until,
+    moment_option,
+    optional_name,
+)
 from factfold.cli.output import SHORT_ID, Row, counted, day, listing, minute, named, say, table, write_json
 from pipeline.text.cleaning import clean
 
@@ -17,9 +28,21 @@ app = typer.Typer()
 
 
 @app.command()
-def turns(channel: Channel = None, tenant: Tenant = "default", json: Json = False) -> None:
+def turns(
+    channel: Channel = None,
+    thread: Annotated[str | None, optional_name("ID", "Only this thread, with its root.")] = None,
+    since: Since = None,
+    until: Until = None,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
     """List the turns of all public channels, or of one channel."""
-    with open_reader(tenant, channel) as reader, closing(reader.turns()) as rows:
+    from pipeline.read.lookups import linked_turns
+
+    with (
+        open_reader(tenant, channel) as reader,
+        closing(linked_turns(reader, thread=thread, since=since, until=until)) as rows,
+    ):
         listing(
             rows,
             json,
@@ -33,6 +56,8 @@ def turns(channel: Channel = None, tenant: Tenant = "default", json: Json = Fals
 def facts(
     subject: Subject = None,
     channel: Channel = None,
+    key: Annotated[str | None, optional_name("KEY", "Only this key.")] = None,
+    value: Annotated[str | None, optional_name("TEXT", "Only values that hold these whole words.")] = None,
     as_of: Annotated[Moment, moment_option("What was true then.")] = None,
     known_at: KnownAt = None,
     history: Annotated[bool, typer.Option("--history", help="Every version, whatever its status.")] = False,
@@ -40,9 +65,11 @@ def facts(
     json: Json = False,
 ) -> None:
     """List the facts that hold."""
+    from pipeline.read.lookups import facts_with_value
+
     with open_reader(tenant, channel) as reader:
-        subject = reader.subject_called(subject)
-        with closing(reader.facts(subject=subject, as_of=as_of, known_at=known_at, history=history)) as rows:
+        asked = {"subject": reader.subject_called(subject), "key": key, "as_of": as_of, "known_at": known_at}
+        with closing(facts_with_value(reader, value, history=history, **asked)) as rows:
             show_facts(rows, json, "No facts here. `factfold status` shows what is pending; --history, every version.")
 
 
@@ -137,7 +164,8 @@ def _claim_cells(claim: Row) -> tuple[str, ...]:
 
 def _evidence_cells(claim: Row) -> tuple[str, ...]:
     where = f"#{named(claim, 'channel')}" if claim["channel"] else ""
-    quote = claim["quote"] or "(ready-made)"
+    writer = "".join(f", by token {token}" for token in filter(None, [claim["token"]]))
+    quote = claim["quote"] or f"({'an agent’s hearsay' if claim['secondhand'] else 'ready-made'}{writer})"
     return minute(claim["said_at"]), named(claim, "speaker"), where, claim["turn"] or "", quote
 
 

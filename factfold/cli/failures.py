@@ -36,16 +36,17 @@ def _describe(error: Exception) -> tuple[str, int]:
     from pipeline.privacy.merging import OptedOut
     from pipeline.privacy.names import UnknownPerson
     from pipeline.privacy.visibility import StaysPrivate
+    from pipeline.read.episodes import EmptySpan
     from pipeline.records.errors import InputError
     from pipeline.review.rulings import BadRuling, NoSuchEntry, RuledMeanwhile
     from storage.migrate import SchemaTooNew
-    from storage.reading import Ambiguous
+    from storage.reading import Ambiguous, UnknownName
     from workers.settings import SettingsError
 
     match error:
         case BadInput() | InputError() | CatalogueError() | Ambiguous() | SettingsError() | BadRuling() | NoSuchEntry():
             return str(error), BAD_INPUT
-        case UnknownPerson() | OptedOut() | StaysPrivate():
+        case UnknownPerson() | UnknownName() | EmptySpan() | OptedOut() | StaysPrivate():
             return str(error), BAD_INPUT
         case ValidationError() if error.title == "Settings":
             faults = (f"FACTFOLD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
@@ -157,13 +158,18 @@ def remember(
     """Store ready-made claims and fold them, with no model call."""
     from pipeline.ingest.claims import BATCH_CLAIMS, Remembered, remember_batch
     from pipeline.ingest.readers.files import read_claims
-    from pipeline.ingest.turns import batches
 
     report, total = _InputReport(), Remembered()
-    records = report.good_records(read_claims(file))
+    read = report.good_records(read_claims(file))
     with open_database() as database:
-        for owner, batch in batches(records, tenant, BATCH_CLAIMS):
-            remember_batch(database, owner, batch, total)
+        while page := list(islice(read, BATCH_CLAIMS)):
+            by_tenant = defaultdict(list)
+            for each in page:
+                by_tenant[each.record.tenant or tenant].append(each)
+            for owner, batch in by_tenant.items():
+                for fault in remember_batch(database, owner, [each.record for each in batch], total):
+                    _, label, line = batch[fault.index]
+                    report.note(BadRecord(label, line, f"{fault.field}: {fault.message}"))
     deleted = f" {total.from_deleted_turns:,} came from deleted turns." if total.from_deleted_turns else ""
     left_out = f" {total.left_out:,} left out, as erased, forgotten or excluded." if total.left_out else ""
     counts = {"stored": total.new, "from_deleted_turns": total.from_deleted_turns, "left_out": total.left_out}
@@ -189,10 +195,13 @@ class _InputReport:
     def _records(self, items: Iterable[T | BadRecord | Notice]) -> Iterator[T]:
         for item in items:
             if isinstance(item, BadRecord | Notice):
-                self.bad += isinstance(item, BadRecord)
-                tell(str(item), "red" if isinstance(item, BadRecord) else "yellow")
+                self.note(item)
             else:
                 yield item
+
+    def note(self, item: BadRecord | Notice) -> None:
+        self.bad += isinstance(item, BadRecord)
+        tell(str(item), "red" if isinstance(item, BadRecord) else "yellow")
 
     @property
     def sentence(self) -> str:

@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
 from pipeline.records.limits import MAX_ID_BYTES
-from pipeline.records.times import asked_time
+from pipeline.records.times import asked_close, asked_time
 from pipeline.text.cleaning import clean
 
 Moment = datetime | None
@@ -24,15 +25,14 @@ def optional_name(metavar: str, meaning: str) -> Any:
     return typer.Option(callback=checked_name, metavar=metavar, help=meaning)
 
 
-def _moment(text: str) -> datetime:
-    try:
-        return asked_time(text)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+def moment_option(meaning: str, read: Callable[[str], datetime] = asked_time) -> Any:
+    def parsed(text: str) -> datetime:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
 
-
-def moment_option(meaning: str) -> Any:
-    return typer.Option(parser=_moment, metavar="TIME", help=f"{meaning} ISO 8601; UTC unless it has an offset.")
+    return typer.Option(parser=parsed, metavar="TIME", help=f"{meaning} ISO 8601; UTC unless it has an offset.")
 
 
 Tenant = Annotated[str, typer.Option(callback=checked_name, help="The workspace or server.")]
@@ -44,4 +44,7 @@ Channel = Annotated[
 ]
 Person = Annotated[str, typer.Option(callback=checked_name, metavar="PERSON", help="The person's id or name.")]
 KnownAt = Annotated[Moment, moment_option("What a reader would have been told then.")]
+Since = Annotated[Moment, moment_option("Only what was said from then on.")]
+Until = Annotated[Moment, moment_option("Only what was said up to then. A date includes its day.", asked_close)]
+SaidIn = Annotated[str | None, optional_name("CHANNEL", "Only what was said there. --channel stays the audience.")]
 Timeout = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long.")]

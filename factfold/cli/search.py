@@ -11,8 +11,19 @@ import typer
 from factfold.cli.database import open_database, open_reader
 from factfold.cli.facts import show_facts
 from factfold.cli.failures import BadInput
-from factfold.cli.options import Channel, Json, KnownAt, Subject, Tenant, checked_name
-from factfold.cli.output import counted, day, listing, result, say_lines, tell, write_json
+from factfold.cli.options import (
+    Channel,
+    Json,
+    KnownAt,
+    SaidIn,
+    Since,
+    Subject,
+    Tenant,
+    Until,
+    checked_name,
+    optional_name,
+)
+from factfold.cli.output import counted, day, listing, named, result, say_lines, tell, write_json
 from factfold.cli.progress import progress
 from pipeline.text.cleaning import clean
 
@@ -24,6 +35,7 @@ EMBEDDED_BEFORE_A_SEARCH = 10_000
 app = typer.Typer()
 
 Question = Annotated[str, typer.Argument(help="A question, or some words.")]
+Limit = Annotated[int, typer.Option(min=1, help="How many results.")]
 
 
 class Kind(StrEnum):
@@ -38,7 +50,10 @@ def search(
     text: Question,
     subject: Subject = None,
     channel: Channel = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many results.")] = 10,
+    said_in: SaidIn = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 10,
     kind: Annotated[list[Kind] | None, typer.Option(help="Only this kind. May be repeated.")] = None,
     history: Annotated[bool, typer.Option("--history", help="What is past or dormant, too.")] = False,
     known_at: KnownAt = None,
@@ -47,12 +62,11 @@ def search(
     json: Json = False,
 ) -> None:
     """Find facts, episodes, lessons and turns."""
-    from pipeline.read.search.searcher import MAX_RESULTS
-
     options = {"limit": limit, "history": history, "rerank": rerank} | ({"kinds": list(map(str, kind))} if kind else {})
-    query = _query(text, tenant=tenant, subject=subject, channel=channel, known_at=known_at, **options)
-    if not query.text.strip() or limit > MAX_RESULTS:
-        raise BadInput(f"give some text to search for, and a --limit of at most {MAX_RESULTS}")
+    where = {"subject": subject, "channel": channel, "said_in": said_in, "since": since, "until": until}
+    query = _query(text, tenant=tenant, known_at=known_at, **where, **options)
+    if not query.text.strip():
+        raise BadInput("give some text to search for")
     with _up_to_date_searcher(tenant) as searcher:
         rows = searcher.search(query)
     listing(
@@ -68,8 +82,13 @@ def search(
 def context(
     text: Question,
     budget: Annotated[int, typer.Option(min=0, metavar="TOKENS", help="The most that the block may take.")],
+    speaker: Annotated[str | None, optional_name("PERSON", "Who is being answered. Their profile leads.")] = None,
+    asking: Annotated[str | None, optional_name("TURN", "The id of the turn being answered, to leave out.")] = None,
     subject: Subject = None,
     channel: Channel = None,
+    said_in: SaidIn = None,
+    since: Since = None,
+    until: Until = None,
     known_at: KnownAt = None,
     tenant: Tenant = "default",
     json: Json = False,
@@ -77,13 +96,36 @@ def context(
     """Pack what a bot should know into a block for its prompt."""
     from pipeline.read.context import MAX_BUDGET, build_context
 
-    query = _query(text, tenant=tenant, subject=subject, channel=channel, known_at=known_at)
+    where = {"subject": subject, "channel": channel, "said_in": said_in, "since": since, "until": until}
+    query = _query(text, tenant=tenant, speaker=speaker, asking=asking, known_at=known_at, **where)
     with _up_to_date_searcher(tenant) as searcher:
         block = build_context(searcher, query, min(budget, MAX_BUDGET))
     if json:
         write_json([asdict(block)])
     else:
-        say_lines(block.text, if_empty="Nothing is known, or nothing fits this budget.")
+        say_lines(block.text, if_empty="Nothing fits this budget.")
+
+
+@app.command()
+def who(
+    topic: Annotated[str, typer.Argument(help="A few words, or a question.")],
+    channel: Channel = None,
+    limit: Limit = 10,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Find the members who know about something."""
+    from pipeline.read.experts import who_knows
+
+    with _up_to_date_searcher(tenant) as searcher:
+        rows = who_knows(searcher, _query(topic, tenant=tenant, channel=channel, limit=limit))
+    listing(
+        rows,
+        json,
+        ("member", "score", "for example"),
+        lambda row: (named(row, "subject"), f"{row['score']:.1f}", row["text"]),
+        if_empty="Nobody here has shown that they know about this.",
+    )
 
 
 @app.command()
@@ -98,7 +140,7 @@ def profile(
     from pipeline.read.profiles import profile_of
 
     with open_reader(tenant, channel) as reader:
-        found = profile_of(reader, reader.subject_called(subject) or subject, known_at)
+        found = profile_of(reader, reader.subject_called(subject, must_be_known=True) or subject, known_at)
     if json:
         write_json([asdict(found)])
     else:
@@ -118,21 +160,23 @@ def stale(subject: Subject = None, channel: Channel = None, tenant: Tenant = "de
 @app.command()
 def index(tenant: Tenant = "default", json: Json = False) -> None:
     """Index and embed all that waits. Workers do so in the background."""
-    with _searcher() as searcher:
+    with _searcher(tenant) as searcher:
         embedded = _embed(searcher, tenant)
     result({"embedded": embedded}, f"The index is up to date: {counted(embedded, 'passage')} embedded.", json)
 
 
 def _query(text: str, **fields: Any) -> "Query":
-    from pipeline.read.search.searcher import MAX_QUESTION_CHARACTERS, Query
+    from pipeline.read.search.searcher import MAX_QUESTION_CHARACTERS, MAX_RESULTS, Query
 
     if len(text) > MAX_QUESTION_CHARACTERS:
         raise BadInput(f"the text to search for may have at most {MAX_QUESTION_CHARACTERS:,} characters")
+    if fields.get("limit", 0) > MAX_RESULTS:
+        raise BadInput(f"give a --limit of at most {MAX_RESULTS}")
     return Query(text=clean(text), **fields)
 
 
 @contextmanager
-def _searcher() -> Iterator["Searcher"]:
+def _searcher(tenant: str) -> Iterator["Searcher"]:
     from workers.factories import build_searcher
     from workers.model_choice import chosen_embedding_server
     from workers.settings import Settings
@@ -140,8 +184,8 @@ def _searcher() -> Iterator["Searcher"]:
     settings = Settings()
     if server := chosen_embedding_server(settings):
         tell(f"Chat text is sent to {server.provider}.")
-    with open_database() as database:
-        yield build_searcher(settings, database, _warn)
+    with open_database(tenant) as database:
+        yield build_searcher(settings, database, lambda trouble: tell(trouble, "yellow"))
 
 
 @contextmanager
@@ -151,7 +195,7 @@ def _up_to_date_searcher(tenant: str) -> Iterator["Searcher"]:
     from pipeline.read.search.indexing import index_all_turns
     from storage import indexing
 
-    with _searcher() as searcher:
+    with _searcher(tenant) as searcher:
         index_all_turns(searcher.database, tenant)
         with searcher.database.connection() as connection:
             waiting = indexing.unembedded_count(connection, tenant)

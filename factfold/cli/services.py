@@ -95,7 +95,7 @@ def status(tenant: Tenant = "default", json: Json = False) -> None:
     from storage import providers, queue, reading, statements, tenants
     from workers.settings import Settings
 
-    with open_database() as database, database.connection() as connection:
+    with open_database(tenant) as database, database.connection() as connection:
         totals = reading.totals(connection, tenant)
         outages = providers.outages(connection)
         parked = reading.parked_turns(connection, tenant, PARKED_SHOWN)
@@ -136,6 +136,7 @@ def download(
     from factfold.cli.models import prepare_models
     from pipeline.models.reranker import Reranker
     from pipeline.models.store import ModelStore
+    from pipeline.models.token_counter import TokenCounter
     from workers.factories import build_embedder
     from workers.settings import Settings
 
@@ -146,6 +147,7 @@ def download(
         if not settings.embedder.startswith("openai:") and (embedder := build_embedder(settings, store)):
             embedder.embed(["ok"])
         Reranker(store).relevance("ok", ["ok"])
+        TokenCounter(store, tell).prepare()
     place = store.folder if folder else store.cache
     advice = " Copy it to the other machine, and name it there in FACTFOLD_MODELS." if folder else ""
     result({"folder": str(place)}, f"The models are in {place}.{advice}", json)

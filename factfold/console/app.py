@@ -12,7 +12,7 @@ from factfold.console.pages import health, log, people, review, tuning, turn
 from factfold.console.rendering import rendered
 from factfold.console.visit import Analyst
 from factfold.http.services import Services
-from storage.reading import Ambiguous
+from storage.reading import Ambiguous, UnknownName
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -49,7 +49,8 @@ def build_console(services: Services) -> FastAPI:
         return rendered("problem.html", error.status_code, message=error.detail)
 
     @app.exception_handler(Ambiguous)
-    async def ambiguous(_: Request, error: Ambiguous) -> Response:
+    @app.exception_handler(UnknownName)
+    async def unclear_name(_: Request, error: Ambiguous | UnknownName) -> Response:
         return rendered("problem.html", 422, message=str(error))
 
     @app.exception_handler(psycopg.OperationalError)

@@ -4,34 +4,22 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote, urlencode
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from pipeline.read.links import link_to
 from pipeline.review.rulings import ANALYST, version_of
 from storage.consolidations import trouble
 
 ROOT = "/console"
 
-_SLACK_ID = re.compile(r"\d{10}\.\d{6}")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def rendered(template: str, status: int = 200, /, **content: object) -> HTMLResponse:
     return HTMLResponse(_templates.get_template(template).render(content), status)
-
-
-def original_of(turn: Mapping[str, Any]) -> str | None:
-    """Return a link to the message on Slack or Discord, if its ids tell which it came from."""
-    channel, thread, id_ = (quote(turn[part] or "", safe="") for part in ("channel", "thread", "id"))
-    if turn["guild"]:
-        return f"https://discord.com/channels/{quote(turn['guild'], safe='@')}/{thread or channel}/{id_}"
-    if _SLACK_ID.fullmatch(id_):
-        within = f"?{urlencode({'thread_ts': thread, 'cid': channel})}" if thread else ""
-        return f"https://slack.com/archives/{channel}/p{id_.replace('.', '')}{within}"
-    return None
 
 
 def _sentence(text: str) -> Markup:
@@ -69,7 +57,7 @@ _templates.filters |= {
     "words": lambda name: name.replace("_", " "),
     "age": _age,
     "named": _named,
-    "original": original_of,
+    "original": link_to,
     "sentence": _sentence,
     "trouble": trouble,
     "version": version_of,

@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
+from factfold.http.parameters import refuse_unknown
 from factfold.http.services import Services, Shared
 from storage import tokens
 from storage.reading import Reader
@@ -51,6 +52,7 @@ def check(services: Services, grant: Grant, scope: Scope | None) -> None:
 def _needs(scope: Scope) -> Callable[..., AsyncIterator[Grant]]:
     async def granted(request: Request, services: Shared, credentials: Credentials) -> AsyncIterator[Grant]:
         grant = await run_in_threadpool(authorize, services, credentials.credentials if credentials else None, scope)
+        refuse_unknown(request)
         # The body comes first, so that a slow sender holds no place.
         await request.body()
         async with services.shares.place(grant.tenant, writes=scope is not Scope.READ):

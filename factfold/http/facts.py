@@ -1,4 +1,4 @@
-"""Routes that list facts, explain one, and list the conflict log."""
+"""Routes that list facts and turns, explain one, and list the conflict log."""
 
 from datetime import datetime
 from typing import Annotated
@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict
 
 from conflict.facts import Status
 from factfold.http.auth import MayRead, reader_for
-from factfold.http.parameters import Channel, Flag, Moment, Subject
+from factfold.http.parameters import Channel, Flag, Moment, Subject, Until
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
 from pipeline.read import explain
+from pipeline.read.lookups import facts_with_value, linked_turns
 from pipeline.records.fields import Id, OptionalId
 from pipeline.review.filters import log_filter
 
@@ -51,13 +52,45 @@ def list_facts(
     known_at: Moment = None,
     history: Flag = False,
     key: Annotated[OptionalId, Query()] = None,
+    value: Annotated[OptionalId, Query(description="Only values that hold these whole words.")] = None,
 ) -> Response:
     """What holds now or at `as_of`, as it was known at `known_at`. `history` gives every version."""
     with reader_for(services, grant, channel) as reader:
-        found = reader.facts(
-            subject=reader.subject_called(subject), key=key, as_of=as_of, known_at=known_at, history=history
-        )
-        return reply({"facts": list(found)})
+        asked = {"subject": reader.subject_called(subject), "key": key, "as_of": as_of, "known_at": known_at}
+        return reply({"facts": list(facts_with_value(reader, value, history=history, **asked))})
+
+
+@router.get("/turns")
+def list_turns(
+    grant: MayRead,
+    services: Shared,
+    channel: Channel = None,
+    thread: Annotated[OptionalId, Query(description="Only this thread, with its root.")] = None,
+    since: Moment = None,
+    until: Until = None,
+) -> Response:
+    """The turns of one channel, or of every public one, the oldest first."""
+    with reader_for(services, grant, channel) as reader:
+        return reply({"turns": list(linked_turns(reader, thread=thread, since=since, until=until))})
+
+
+@router.get("/why", responses={404: {"model": Problem}})
+def why(
+    grant: MayRead,
+    services: Shared,
+    fact: Annotated[OptionalId, Query()] = None,
+    turn: Annotated[OptionalId, Query()] = None,
+    channel: Channel = None,
+) -> Response:
+    """One fact's whole story, or what became of a turn in each channel that has one with this id."""
+    if fact and not turn:
+        return explain_fact(grant, services, fact, channel)
+    if fact or not turn:
+        raise HTTPException(422, "give one of fact and turn")
+    with reader_for(services, grant, channel) as reader:
+        if not (stories := explain.of_turn(reader, turn)):
+            raise HTTPException(404, "no turn has this id")
+    return reply({"turns": stories})
 
 
 @router.get("/facts/{fact}", response_model=Fact, responses={404: {"model": Problem}})

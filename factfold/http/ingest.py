@@ -1,6 +1,8 @@
 """Routes that take turns, claims, and updates to channels and threads. Each answers only after its commit."""
 
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from fastapi import APIRouter, BackgroundTasks, Response
 from starlette.background import BackgroundTask
@@ -46,9 +48,13 @@ def remember_claims(grant: MayWrite, body: RawBody, services: Shared) -> Respons
     """Ready-made claims, folded before the answer, with no model call."""
     records, faults = parse(body).validated("claims", ClaimRecord.model_validate, grant.tenant)
     total = Remembered()
-    remember_batch(services.database, grant.tenant, records, total)
+    refused = remember_batch(services.database, grant.tenant, records, total, token=grant.id)
+    invalid = {each.index for each in faults}
+    places = [index for index in range(len(records) + len(invalid)) if index not in invalid]
+    faults = sorted([*faults, *(replace(each, index=places[each.index]) for each in refused)], key=attrgetter("index"))
+    accepted = list(set(places) - {each.index for each in faults})
     return receipt(
-        records, faults, stored=total.new, from_deleted_turns=total.from_deleted_turns, left_out=total.left_out
+        accepted, faults, stored=total.new, from_deleted_turns=total.from_deleted_turns, left_out=total.left_out
     )
 
 

@@ -11,8 +11,9 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from pipeline.models.store import ModelUnavailable
+from pipeline.read.episodes import EmptySpan
 from pipeline.text.cleaning import clean
-from storage.reading import Ambiguous
+from storage.reading import Ambiguous, UnknownName
 
 log = structlog.get_logger()
 
@@ -50,7 +51,9 @@ def describe_failures(app: FastAPI) -> None:
         return reply({"detail": clean("; ".join(causes))}, 422)
 
     @app.exception_handler(Ambiguous)
-    async def ambiguous(_: Request, error: Ambiguous) -> Response:
+    @app.exception_handler(UnknownName)
+    @app.exception_handler(EmptySpan)
+    async def unanswerable(_: Request, error: Ambiguous | UnknownName | EmptySpan) -> Response:
         return reply({"detail": str(error)}, 422)
 
     @app.exception_handler(ModelUnavailable)

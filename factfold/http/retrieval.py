@@ -1,4 +1,4 @@
-"""Routes for retrieval services: search, context, profiles, lessons and the change feed."""
+"""Routes for retrieval services: search, context, who knows what, profiles, lessons and the change feed."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -8,19 +8,22 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
 from factfold.http.auth import MayRead, reader_for
-from factfold.http.parameters import Channel, Flag, Moment, Question, Subject
+from factfold.http.parameters import Channel, Flag, Moment, Question, SaidIn, Subject, Until
 from factfold.http.replies import reply
 from factfold.http.services import Shared
 from pipeline.read.context import MAX_BUDGET, build_context
+from pipeline.read.experts import who_knows
 from pipeline.read.feed import BUCKETS, read_feed
 from pipeline.read.profiles import profile_of, worth_asking
 from pipeline.read.search import searcher
 from pipeline.read.skills import as_skill, skill_name
-from pipeline.records.fields import Id
+from pipeline.records.fields import Id, OptionalId
 from storage import summaries
 from storage.passages import KINDS, Kind
 
 router = APIRouter(tags=["retrieve"])
+
+Limit = Annotated[int, Query(ge=1, le=searcher.MAX_RESULTS)]
 
 
 @router.get("/search")
@@ -30,7 +33,10 @@ def search(
     text: Question,
     subject: Subject = None,
     channel: Channel = None,
-    limit: Annotated[int, Query(ge=1, le=searcher.MAX_RESULTS)] = 10,
+    said_in: SaidIn = None,
+    since: Moment = None,
+    until: Until = None,
+    limit: Limit = 10,
     kind: Annotated[list[Kind] | None, Query()] = None,
     history: Flag = False,
     known_at: Moment = None,
@@ -43,6 +49,9 @@ def search(
         text=text,
         subject=subject,
         channel=channel,
+        said_in=said_in,
+        since=since,
+        until=until,
         limit=limit,
         kinds=kind or KINDS,
         history=history,
@@ -58,15 +67,37 @@ def context(
     services: Shared,
     text: Question,
     budget: Annotated[int, Query(ge=0, le=MAX_BUDGET)],
+    speaker: Annotated[OptionalId, Query(description="Who is being answered. Their profile leads.")] = None,
+    asking: Annotated[OptionalId, Query(description="The id of the turn being answered, to leave out.")] = None,
     subject: Subject = None,
     channel: Channel = None,
+    said_in: SaidIn = None,
+    since: Moment = None,
+    until: Until = None,
     known_at: Moment = None,
 ) -> Response:
     """A block for a prompt, within `budget` tokens. Send its `known_at` back to be told the same again."""
     asked = searcher.Query(
-        tenant=grant.tenant, granted=grant.channels, text=text, subject=subject, channel=channel, known_at=known_at
+        tenant=grant.tenant,
+        granted=grant.channels,
+        text=text,
+        speaker=speaker,
+        asking=asking,
+        subject=subject,
+        channel=channel,
+        said_in=said_in,
+        since=since,
+        until=until,
+        known_at=known_at,
     )
     return reply(asdict(build_context(services.searcher, asked, budget)))
+
+
+@router.get("/who")
+def who(grant: MayRead, services: Shared, topic: Question, channel: Channel = None, limit: Limit = 10) -> Response:
+    """The members who know about a topic, the best first."""
+    asked = searcher.Query(tenant=grant.tenant, granted=grant.channels, text=topic, channel=channel, limit=limit)
+    return reply({"members": who_knows(services.searcher, asked)})
 
 
 @router.get("/profile")

@@ -38,7 +38,7 @@ class Services:
 
     @cached_property
     def searcher(self) -> Searcher:
-        return build_searcher(self.settings, self.database, lambda reason: log.warning("no vectors", reason=reason))
+        return build_searcher(self.settings, self.database, lambda reason: log.warning("a model failed", reason=reason))
 
     def hurry(self, tenant: str) -> None:
         try:

@@ -1,23 +1,33 @@
-"""Check that a summary holds no name and no number that its source turns lack."""
+"""Check that a summary holds no name, number or date that its own turns lack, and no word of another conversation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
+from importlib.resources import files
 
-from pipeline.consolidate.extractive import PLAIN_WORDS
-from pipeline.text.words import words
-from storage.rows import Turn
+from pipeline.text.remarks import stems
 
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_REPORTING = stems((files("pipeline.consolidate") / "reporting_words.txt").read_text(encoding="utf-8"))
+# A date counts as one number, so that its parts vouch for no others.
+_NUMBER = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"[^\W\d_]+")
+_SPELLED = {
+    word: str(number)
+    for number, word in enumerate(("three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"), 3)
+}
 
 
-def is_grounded(text: str, sources: Iterable[Turn]) -> bool:
-    """Whether the turns hold the text's numbers and capitalized words. The prompt asks for capitals only on names."""
-    said = "\n".join(f"{turn.author_name or turn.author}: {turn.text}" for turn in sources)
-    known = set(words(said))
-    names = {word for word in _WORD.findall(text) if word != word.lower() and word.lower() not in PLAIN_WORDS}
-    return _numbers(text) <= _numbers(said) and all(known.issuperset(words(name)) for name in names)
+def is_grounded(text: str, said: str) -> bool:
+    """Whether `said` holds the text's numbers and capitalized words, but for those that open any sentence."""
+    names = stems(" ".join(word for word in _WORD.findall(text) if word != word.lower()))
+    years = set(re.findall(r"\b(\d{4})-\d\d", said))
+    return _numbers(text) <= _numbers(said) | years and names <= stems(said) | _REPORTING
+
+
+def borrows(text: str, said: str, neighbours: Collection[str]) -> bool:
+    """Whether the text has a word that `said` lacks and that is among the stems of its call's other conversations."""
+    return not (stems(_NUMBER.sub(" ", text)) - stems(said) - _REPORTING).isdisjoint(neighbours)
 
 
 def _numbers(text: str) -> set[str]:
-    return {re.sub(r",(?=\d{3}\b)", "", number) for number in _NUMBER.findall(text)}
+    spelled = {_SPELLED[word] for word in _WORD.findall(text.lower()) if word in _SPELLED}
+    return spelled | {re.sub(r",(?=\d{3}\b)", "", number) for number in _NUMBER.findall(text)}

@@ -40,6 +40,8 @@ class Consolidator:
     policy: BreakPolicy
     lease: timedelta
     concurrency: int = 1
+    redo: bool = False
+    """Write again the episodes that this model did not write."""
     progress: Progress = lambda *_: None
 
     def run(self, tenant: str) -> Report | None:
@@ -68,7 +70,7 @@ class Consolidator:
         tenant = run.tenant
         close_due_windows(self.database, tenant, self.policy, everything=True)
         writer = EpisodeWriter(self.database, tenant, self.llm, self.concurrency)
-        writer.write_all(report, lambda done, total: self.progress("Summarizing", done, total))
+        writer.write_all(report, lambda done, total: self.progress("Summarizing", done, total), redo=self.redo)
         is_merged = False
         with _noting_failure(report):
             self._merge(tenant, report)

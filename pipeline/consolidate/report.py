@@ -20,7 +20,7 @@ class Report:
     failures: Counter[str] = field(default_factory=Counter)
     """How many conversations each cause kept from getting the model's summary."""
     given_up: int = 0
-    """Conversations that had used up their attempts, and were left to the extractive summary."""
+    """Conversations that broke a working server in three runs, and were left to the extractive summary."""
     waiting: int = 0
     """Conversations left for the next run."""
     stopped: str | None = None

@@ -71,8 +71,10 @@ def call_for(window: WindowText, catalogue: Catalogue) -> Call | None:
         (turn.channel, turn.id): turn for turn in filter(None, (earlier_turn_meant(t, window) for t in worth_a_call))
     }
     recalled = [turn for turn in meant.values() if turn not in window.shown]
+    # Any remark would pass for a note.
+    sought = [(key, spec) for key, spec in catalogue.keys.items() if key != "note" or spec.description]
     # Nothing of the window goes here, and what tenants share comes first, so that a provider can cache it.
-    system = Template(PROMPT).substitute(keys="\n".join(starmap(_describe, catalogue.keys.items())))
+    system = Template(PROMPT).substitute(keys="\n".join(starmap(_describe, sought)))
     if window.instructions:
         system += f"\n\nThis workspace adds:\n{window.instructions}"
     messages = [{"role": "system", "content": system}, {"role": "user", "content": _render(window, recalled)}]

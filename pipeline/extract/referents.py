@@ -7,6 +7,7 @@ from pipeline.extract.gate import is_chatter_text
 from pipeline.extract.window_text import WindowText
 from pipeline.text.cues import may_amend
 from pipeline.text.quotes import without_pasted
+from pipeline.text.remarks import asks, remarks
 from pipeline.text.words import content_words
 from storage.rows import Turn
 
@@ -22,14 +23,21 @@ _DEFINITE = re.compile(r"\b(?:the|their) (\w+)", re.IGNORECASE)
 
 
 def earlier_turn_meant(turn: Turn, window: WindowText) -> Turn | None:
-    """Find the recent turn that a change points back to: that with most words in common, or else the latest."""
+    """Find the recent turn that a change points back to: that with most words in common, or else the latest.
+
+    A question states nothing that could be changed, so a statement goes before it.
+    """
     text = without_pasted(turn.text)
     if not may_amend(text):
         return None
     wanted, has_number = content_words(text), _has_number(text)
     return max(
         _recent(turn, window.own_before(turn)),
-        key=lambda other: (len(wanted & content_words(other.text)), has_number and _has_number(other.text)),
+        key=lambda other: (
+            not all(map(asks, remarks(other.text))),
+            len(wanted & content_words(other.text)),
+            has_number and _has_number(other.text),
+        ),
         default=None,
     )
 

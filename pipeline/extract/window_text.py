@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 
+from pipeline.privacy.wording import request_in
 from pipeline.text.quotes import without_pasted
 from pipeline.text.zones import zone_named
 from pipeline.zones import Zone
@@ -86,7 +87,8 @@ class Extraction:
 
 
 def is_evidence(turn: Turn) -> bool:
-    return turn.role == "user" and bool(turn.text.strip())
+    """Whether a turn may give claims. "Forget that I live in Lisbon" must not be read as saying so."""
+    return turn.role == "user" and bool(turn.text.strip()) and request_in(turn.text, turn.mentions) is None
 
 
 def is_short_answer(turn: Turn) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pipeline.fold.refold import store_claims
+from pipeline.ingest.forget_requests import ANSWER_TIME, REACH, settle
 from pipeline.privacy.deletion import cascading, read_again, source_turns
 from pipeline.privacy.names import words_in
 from pipeline.privacy.redaction.redactor import redact
 from pipeline.privacy.visibility import begin_write
+from pipeline.privacy.wording import request_in
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord
 from pipeline.window.breaks import closes_at_once
-from storage import claims, people, sources, statements, tombstones, turns
+from storage import claims, forget_requests, people, sources, statements, tombstones, turns
 from storage.channels import ChannelUpdate
 from storage.database import Connection, Database
 from storage.people import Person
@@ -59,35 +61,66 @@ def batches(records: Iterable[Record], default_tenant: str, size: int) -> Iterat
     yield from pending.items()
 
 
+class _NeedsExclusiveLock(Exception):
+    pass
+
+
 def store_batch(
     database: Database, tenant: str, records: Sequence[TurnRecord | Deletion], total: Stored, *, live: bool = False
 ) -> None:
     incoming, redacted = redacted_turns(records)
     deletions = {(record.channel, record.id) for record in records if isinstance(record, Deletion)}
-    exclusive = bool(deletions) or any(turn.edited_ts for turn in incoming)
-    with database.transaction() as connection:
-        blocked = begin_write(connection, tenant, _channel_updates(incoming), people_in(incoming), exclusive=exclusive)
-        kept = admitted(incoming, blocked)
-        # So that a bot's reply to a turn which is left out cannot bring its words in.
-        tombstones.add_for_turns(connection, tenant, "forgotten", _by_erased_people(incoming, blocked))
-        added = turns.add(connection, tenant, kept, live=live)
-        turns.withhold(connection, tenant, _naming_erased_people(connection, tenant, incoming, blocked))
-        if added.edited or added.returned:
-            _outdate(connection, tenant, added.edited + added.returned)
-        left_out = set(added.left_out)
-        people.update(connection, tenant, _names([turn for turn in kept if (turn.channel, turn.id) not in left_out]))
-        with cascading(connection, tenant) as cascade:
-            if deletions:
-                cascade.delete_turns(deletions)
+    asking = [turn for turn in incoming if turn.role == "user" and request_in(turn.text, turn.mentions)]
+
+    def commit(exclusive: bool) -> tuple[turns.Added, int, int]:
+        with database.transaction() as connection:
+            updates = _channel_updates(incoming)
+            blocked = begin_write(connection, tenant, updates, people_in(incoming), exclusive=exclusive)
+            kept = admitted(incoming, blocked)
+            added = _add(connection, tenant, incoming, kept, blocked, live=live)
+            with cascading(connection, tenant) as cascade:
+                if deletions:
+                    cascade.delete_turns(deletions)
+            forget_requests.note(connection, tenant, asking)
+            for request in forget_requests.due(connection, tenant, kept, REACH, ANSWER_TIME):
+                if not exclusive:
+                    raise _NeedsExclusiveLock  # Upgrading the shared one could deadlock.
+                settle(connection, tenant, request)
+        return added, cascade.turns, len(incoming) - len(kept)
+
+    try:
+        added, deleted, blocked_turns = commit(bool(deletions or asking) or any(turn.edited_ts for turn in incoming))
+    except _NeedsExclusiveLock:
+        added, deleted, blocked_turns = commit(True)
     total.tenants.add(tenant)
     total.read += len(records)
     total.new += added.new
     total.edited += len(added.edited)
-    total.deleted += cascade.turns
-    total.left_out += len(incoming) - len(kept) + len(added.left_out)
+    total.deleted += deleted
+    total.left_out += blocked_turns + len(added.left_out)
     total.redacted += redacted
     total.clashes += len(added.clashes)
     total.first_clashes = (total.first_clashes + added.clashes)[:CLASHES_NAMED]
+
+
+def _add(
+    connection: Connection,
+    tenant: str,
+    incoming: Sequence[TurnRecord],
+    kept: Sequence[TurnRecord],
+    blocked: Tombstones,
+    *,
+    live: bool,
+) -> turns.Added:
+    # So that a bot's reply to a turn which is left out cannot bring its words in.
+    tombstones.add_for_turns(connection, tenant, "forgotten", _by_erased_people(incoming, blocked))
+    added = turns.add(connection, tenant, kept, live=live)
+    turns.withhold(connection, tenant, _naming_erased_people(connection, tenant, incoming, blocked))
+    if added.edited or added.returned:
+        _outdate(connection, tenant, added.edited + added.returned)
+    left_out = set(added.left_out)
+    people.update(connection, tenant, _names([turn for turn in kept if (turn.channel, turn.id) not in left_out]))
+    return added
 
 
 def _outdate(connection: Connection, tenant: str, edited: list[TurnKey]) -> None:
@@ -108,7 +141,11 @@ def _outdate(connection: Connection, tenant: str, edited: list[TurnKey]) -> None
 def is_urgent(records: Iterable[TurnRecord | Deletion]) -> bool:
     """Whether these leave a window to be read that should not wait for the next sweep."""
     return any(
-        isinstance(record, Deletion) or record.edited_ts or record.ends_thread or closes_at_once(record.text)
+        isinstance(record, Deletion)
+        or record.edited_ts
+        or record.ends_thread
+        or record.role == "assistant"
+        or closes_at_once(record.text)
         for record in records
     )
 

@@ -1,6 +1,8 @@
-"""A member has one of their facts forgotten, in every audience and in recorded history."""
+"""A member has one of their facts or turns forgotten, in every audience and in recorded history."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
+from itertools import product
 
 from conflict.catalogue import key_name
 from conflict.claims import Claim
@@ -9,7 +11,8 @@ from conflict.values import normal
 from pipeline.privacy.deletion import Cascade, cascading, drop_copies, drop_text, read_again, source_turns
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import known_ids
-from storage import claims, locks, previews, tombstones, verdicts
+from pipeline.text.words import content_words
+from storage import channels, claims, locks, previews, tombstones, verdicts
 from storage.channels import PUBLIC
 from storage.database import Connection, Database
 from storage.reading import Reader
@@ -51,14 +54,64 @@ def forget(
         gone = _with_values(in_slot, values) if values else in_slot
 
         facts = [tombstones.fact(id_, key, each) for id_ in ids for key in keys for each in values or [""]]
-        tombstones.add(connection, tenant, "fact", facts, for_ever=False)
-        tombstones.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
-        previews.remove_about(connection, tenant, ids)
-        with cascading(connection, tenant) as cascade:
-            cascade.delete_claims(gone)
-            forget_words(connection, tenant, ids, gone)
+        tombstones.add_for_facts(connection, tenant, facts, until=None)
+        _forget_claims(connection, tenant, ids, gone)
         left = {each["id"] for each in reader.facts(subject=subject, history=True)}
         return sum(each["id"] not in left for each in before)
+
+
+def forget_own_word(
+    connection: Connection, tenant: str, ids: list[str], key: str, value: str | None, until: datetime
+) -> None:
+    """Forget what a person had said of themselves by a time, read or not. Needs the tenant's exclusive lock.
+
+    What others said of them stays. A one-valued key loses every value, whichever is named.
+    """
+    subject_rules = verdicts.rules_of(connection, tenant, ids[:1])[ids[0]]
+    slot = subject_rules.catalogue.slot(key_name(key))
+    keys, rules = subject_rules.catalogue.spellings(slot), subject_rules.for_slot(slot, PUBLIC)
+    said = claims.own_word(connection, tenant, ids[0], keys, until)
+    values: set[str] = set()
+    if value and not rules.one_valued:
+        wanted = content_words(value)
+        alike = (claim.value for claim in said if wanted and content_words(claim.value) == wanted)
+        values = {*_values_to_forget(said, value, rules), *map(normal, alike)}
+    facts = [tombstones.fact(*parts) for parts in product(ids, keys, values or [""], ids)]
+    tombstones.add_for_facts(connection, tenant, facts, until)
+    _forget_claims(connection, tenant, ids, _with_values(said, values) if values else said)
+
+
+def forget_turn(connection: Connection, tenant: str, ids: list[str], turn: TurnKey) -> None:
+    """Delete a person's turn, with all that came of it and bots' echoes of it. Needs the tenant's exclusive lock."""
+    values = [claim.value for claim in claims.extracted_from(connection, tenant, [turn])]
+    # What is done in private must not show in public.
+    only_in = turn[0] if channels.private_among(connection, tenant, [turn[0]]) else None
+    forget_echoes(connection, tenant, ids, values, [turn], only_in)
+    tombstones.add_for_turns(connection, tenant, "forgotten", [turn])
+    with cascading(connection, tenant) as cascade:
+        cascade.delete_turns([turn])
+
+
+def forget_echoes(
+    connection: Connection, tenant: str, ids: list[str], values: list[str], quoting: list[TurnKey], channel: str | None
+) -> None:
+    """Delete the turns in which bots told a person these values or quoted these turns, in a channel or in all."""
+    echoes = Echoes(connection, tenant, ids)
+    echoes.add_values(values)
+    with cascading(connection, tenant) as cascade:
+        for keys in echoes.find(quoting, channel):
+            cascade.delete_turns(keys)
+
+
+def _forget_claims(connection: Connection, tenant: str, ids: Collection[str], gone: Collection[Claim]) -> None:
+    tombstones.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
+    previews.remove_about(connection, tenant, ids)
+    with cascading(connection, tenant) as cascade:
+        # A verdict on a claim spells its value.
+        for verdicts_on_them in claims.resting_on(connection, tenant, [{"claim": claim.id} for claim in gone]):
+            cascade.delete_claims(verdicts_on_them)
+        cascade.delete_claims(gone)
+        forget_words(connection, tenant, ids, gone)
 
 
 def forget_words(

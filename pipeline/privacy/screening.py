@@ -74,7 +74,8 @@ def screen(
 
 
 def _facts(claim: Claim) -> set[str]:
-    return {tombstones.fact(claim.subject, claim.key, value) for value in ("", claim.value, claim.target or "")}
+    values = ("", claim.value, claim.target or "")
+    return {tombstones.fact(claim.subject, claim.key, value, by) for value in values for by in (None, claim.speaker)}
 
 
 def _said_by(turn: Turn) -> datetime:

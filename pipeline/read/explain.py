@@ -1,5 +1,7 @@
 """Explain one fact or one turn: its claims, its decisions and what came of them."""
 
+from pipeline.privacy.wording import request_in
+from storage import forget_requests
 from storage.database import Row
 from storage.reading import Ambiguous, Reader
 
@@ -33,7 +35,8 @@ def _explain_turn(reader: Reader, turn: Row) -> Row:
     claims = reader.rows("claims", fact=None, **place)
     rejected = reader.rows("rejections", **place)
     return turn | {
-        "outcome": _outcome(turn, window, [claim for claim in claims if not claim["relation"]], rejected),
+        "outcome": _request_outcome(reader, turn)
+        or _outcome(turn, window, [claim for claim in claims if not claim["relation"]], rejected),
         "window": window,
         "claims": claims,
         "rejected": rejected,
@@ -43,6 +46,25 @@ def _explain_turn(reader: Reader, turn: Row) -> Row:
         "revisions": reader.rows("revisions", **place),
         "traces": reader.rows("traces", **place),
     }
+
+
+def _request_outcome(reader: Reader, turn: Row) -> str | None:
+    """Say what came of a request to forget. It counts nothing, since that could hint at what was said in private."""
+    stored = forget_requests.find(reader.connection, reader.tenant, (turn["channel"], turn["id"]))
+    if stored is None:
+        return None
+    if stored.outcome == "not_to_a_bot":
+        return "worded as a request to forget, but not plainly said to a bot, so nothing was removed"
+    if stored.outcome == "forgot_turn":
+        return (
+            f"a request to forget: its author's turn of {stored.forgot_from:%Y-%m-%d %H:%M:%S} UTC was deleted, "
+            "with all that came of it"
+        )
+    asked = request_in(stored.turn.text, stored.turn.mentions)
+    if stored.outcome == "forgot_facts" and asked:
+        what = f"{'that value of ' if asked.value else ''}{' or '.join(asked.keys)}"
+        return f"a request to forget: whatever its author had said of {what} is forgotten, in every channel"
+    return "a request to forget, but it is not clear which of its author's words it means, so nothing was removed"
 
 
 def _outcome(turn: Row, window: Row | None, claims: list[Row], rejected: list[Row]) -> str:

@@ -29,10 +29,10 @@ def with_local_ts(reader: Reader, rows: Sequence[Row]) -> list[Row]:
 
 
 def _clocks(reader: Reader, rows: Sequence[Row]) -> list[tzinfo]:
-    """Find the zone of each row's first source."""
+    """Find the zone of each row's last source."""
     if not rows:
         return []
-    keys = [next(((each["channel"], each["id"]) for each in row["sources"]), ("", "")) for row in rows]
+    keys = [next(((each["channel"], each["id"]) for each in row["sources"][-1:]), ("", "")) for row in rows]
     zones = zones_of(reader.connection, reader.tenant, set(keys))
     return [zones[key].clock for key in keys]
 

@@ -42,6 +42,8 @@ def claim_time(value: object) -> datetime:
 def asked_time(text: str) -> datetime:
     """A time in a question, which is UTC unless it has an offset. In a URL, a bare + has become a space."""
     try:
+        if re.fullmatch(r"[0-9]{9,13}(\.[0-9]+)?", text):
+            return _from_unix(Decimal(text))
         moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)|(?<=\.\d{6}) (?=\d)", "+", text))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):

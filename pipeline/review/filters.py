@@ -9,7 +9,7 @@ from pipeline.records.times import asked_close, asked_time
 from pipeline.text.cleaning import clean
 from storage import tenants
 from storage.conflict_log import Filter
-from storage.reading import Ambiguous, Reader
+from storage.reading import Ambiguous, Reader, UnknownName
 
 OUTCOMES = (*map(str, Outcome), "void")
 
@@ -38,7 +38,7 @@ def log_filter(
         try:
             if text := clean(typed.get(name) or "").strip():
                 fields[name] = read(text)
-        except (ValueError, Ambiguous) as error:
+        except (ValueError, Ambiguous, UnknownName) as error:
             faults[name] = str(error)
     if "since" in fields and "until" in fields and fields["until"] < fields["since"]:
         faults["until"] = "This is before the start."

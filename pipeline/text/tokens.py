@@ -1,4 +1,4 @@
-"""Count tokens without knowing whose tokenizer will read them. It errs high, so that a budget holds."""
+"""Estimate tokens with no tokenizer, for costs and sizes. A caller's budget needs `pipeline.models.token_counter`."""
 
 import math
 import re

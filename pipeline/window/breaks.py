@@ -12,6 +12,8 @@ from storage.windows import Cut, UncutTurn
 # A window shorter than this costs more in calls than a cut by topic gains.
 LEAST_TOPIC_TURNS = 8
 OPENING_CHARACTERS = 400
+REPLY_TIME = timedelta(minutes=2)
+"""A bot's turn that names no parent is a reply if it follows a person's this closely."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def cut(
             rest, size = [], 0
         rest.append(turn)
         size += turn.size
-        if reason := _break_after(turn, len(rest), policy):
+        if reason := _break_after(rest, policy):
             cuts.append(Cut(rest, reason))
             rest, size = [], 0
     return cuts, rest
@@ -66,11 +68,24 @@ def _break_before(turn: UncutTurn, rest: Sequence[UncutTurn], size: int, policy:
     return "token_cap" if size + turn.size > policy.max_tokens * BYTES_PER_TOKEN else None
 
 
-def _break_after(turn: UncutTurn, count: int, policy: BreakPolicy) -> str | None:
+def _break_after(rest: Sequence[UncutTurn], policy: BreakPolicy) -> str | None:
+    turn = rest[-1]
     if turn.ends_thread:
         return "thread_end"
     if turn.role == "user" and sounds_like_correction(turn.opening):
         return "correction"
     if turn.role == "user" and sounds_like_preference(turn.opening):
         return "preference"
-    return "turn_cap" if count >= policy.max_turns else None
+    if turn.is_answered_in_thread or _is_live_reply(turn, rest[:-1]):
+        return "reply"
+    return "turn_cap" if len(rest) >= policy.max_turns else None
+
+
+def _is_live_reply(turn: UncutTurn, earlier: Sequence[UncutTurn]) -> bool:
+    """Whether a bot has just answered one of these turns. Nobody waits for a backfill, and a feed answers nobody."""
+    if not (turn.live and turn.role == "assistant"):
+        return False
+    if turn.reply_to:
+        return any(each.id == turn.reply_to and each.role == "user" for each in earlier)
+    last = next((each for each in reversed(earlier) if each.role in ("user", "assistant")), None)
+    return last is not None and last.role == "user" and turn.ts - last.ts <= REPLY_TIME

@@ -2,10 +2,12 @@
 -- A verdict's id is that of its pair, so one that comes back may say something else than it did.
 insert into claims as stored (
     tenant, extractor, schema_version, id, subject, key, value, speaker, said_at, op, target, valid_from, valid_to,
-    confidence, channel, turn_id, position, doubt, relation, quote, source_turns, given_subject, given_speaker
+    confidence, channel, turn_id, position, doubt, relation, quote, source_turns, given_subject, given_speaker,
+    token, secondhand
 )
 select %(tenant)s, %(extractor)s, %(version)s, id, subject, key, value, speaker, said_at, op, target, valid_from,
-       valid_to, confidence, channel, turn_id, position, doubt, relation, quote, source_turns, given_subject, given_speaker
+       valid_to, confidence, channel, turn_id, position, doubt, relation, quote, source_turns, given_subject, given_speaker,
+       token, secondhand
 from jsonb_populate_recordset(null::claims, %(rows)s)
 on conflict (tenant, id) do update set
     retired_at = null, relation = excluded.relation, doubt = excluded.doubt,
@@ -32,6 +34,13 @@ returning subject, said_at;
 
 -- name: ever_made
 select * from claims where (tenant, subject) = (%(tenant)s, %(subject)s) and key = any(%(keys)s);
+
+-- name: own_word
+-- A turn's own date may lie in the future, but it was not said after it was received.
+select claims.* from claims
+left join turns on (turns.tenant, turns.channel, turns.id) = (claims.tenant, claims.channel, turn_id)
+where (claims.tenant, subject, speaker) = (%(tenant)s, %(person)s, %(person)s) and key = any(%(keys)s)
+    and relation is null and least(said_at, received_at, recorded_at) <= %(until)s;
 
 -- name: in_force
 select claims.*, audience_of(channels.id, visibility) as audience

@@ -5,7 +5,8 @@ and (passage.channel is null or passage.channel in (
     select id from channels where tenant = %(tenant)s and may_see(%(audience)s, audience_of(id, visibility))
 ))
 and (%(people)s::text[] is null or passage.people && %(people)s::text[])
-and (%(since)s::timestamptz is null or passage.at >= %(since)s and passage.at < %(until)s)
+and (%(said_in)s::text is null or passage.channel = %(said_in)s)
+and passage.at between coalesce(%(since)s, '-infinity'::timestamptz) and coalesce(%(until)s, 'infinity'::timestamptz)
 and (%(known_at)s::timestamptz is null or passage.known_from <= %(known_at)s)
 
 -- name: stands
@@ -35,11 +36,21 @@ select tsvector_to_array(search_words(%(text)s)) as terms;
 select count(*) from (select from passages as passage where {in_scope} limit %(limit)s) as counted;
 
 -- name: holding
-select coalesce(array_agg(id), '{{}}') as ids, coalesce(array_agg(size), '{{}}') as sizes from (
-    select id, length(words) as size from passages as passage
-    where words @@ array_to_tsvector(array[%(term)s])::text::tsquery and {in_scope}
-    limit %(limit)s
+select term, found.* from unnest(%(terms)s::text[]) as term
+cross join lateral (
+    select coalesce(array_agg(id), '{{}}') as ids, coalesce(array_agg(size), '{{}}') as sizes from (
+        select id, length(words) as size from passages as passage
+        where words @@ array_to_tsvector(array[term])::text::tsquery and {in_scope}
+        limit %(limit)s
+    ) as held
 ) as found;
+
+-- name: holding_in_few
+-- The same for a narrow filter. Reading its passages costs less than reading a common term's in the whole tenant.
+select term, array_agg(id) as ids, array_agg(size) as sizes
+from (select id, words, length(words) as size from passages as passage where {in_scope} offset 0) as passage
+join unnest(%(terms)s::text[]) as term on words @@ array_to_tsvector(array[term])::text::tsquery
+group by term;
 
 -- name: standing_among
 select passage.id, kind, ref, channel, people, at
@@ -76,38 +87,66 @@ where {in_scope} and {stands}
 limit %(limit)s;
 
 -- name: neighbours
+-- The turns before and after each turn in its conversation, and then its replies: in its thread, or soon after it.
 select centre.id as centre, beside.id, beside.step
 from unnest(%(ids)s::bigint[]) as asked (id)
-cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, asked.id) offset 0) as centre
+cross join lateral (select * from passages where (tenant, id) = (%(tenant)s, asked.id) and kind = 'turn' offset 0) as centre
+cross join lateral (select case when centre.thread = '' then %(gap)s else interval '1 year' end) as allowed (gap)
 cross join lateral (
     (
-        select id, row_number() over (order by at, length(ref), ref) as step from passages as passage
+        select id, -row_number() over (order by at desc, length(ref) desc, ref desc) as step from passages as passage
         where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.thread)
-            and at between centre.at and centre.at + %(gap)s
-            and (at, length(ref), ref) > (centre.at, length(centre.ref), centre.ref)
-            and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
-        order by at, length(ref), ref limit %(reach)s
-    )
-    union all
-    (
-        select id, -row_number() over (order by at desc, length(ref) desc, ref desc) from passages as passage
-        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.thread)
-            and at between centre.at - %(gap)s and centre.at
+            and at between centre.at - gap and centre.at
             and (at, length(ref), ref) < (centre.at, length(centre.ref), centre.ref)
             and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
         order by at desc, length(ref) desc, ref desc limit %(reach)s
     )
+    union all
+    select id, case when step <= %(reach)s then step else 1 end from (
+        select id, ref, row_number() over (order by at, length(ref), ref) as step from passages as passage
+        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.thread)
+            and at between centre.at and centre.at + gap
+            and (at, length(ref), ref) > (centre.at, length(centre.ref), centre.ref)
+            and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by at, length(ref), ref limit %(reply_reach)s
+    ) as later
+    where step <= %(reach)s
+        or centre.ref = (select reply_to from turns where (tenant, channel, id) = (%(tenant)s, centre.channel, later.ref))
+    union all
+    (
+        select id, 1 from passages as passage
+        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', centre.channel, centre.ref)
+            and centre.thread <> centre.ref and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by at, length(ref), ref limit 2 * %(reach)s
+    )
 ) as beside;
 
--- name: latest_turns
-select id, kind, ref, channel, people, at from passages as passage
-where {in_scope} and (%(channel)s::text is null or channel = %(channel)s) and at <= %(at)s
-order by at desc, length(ref) desc, ref desc
-limit %(limit)s;
+-- name: latest
+select id, kind, ref, channel, people, at
+from unnest(%(kinds)s::text[]) as asked (one_kind)
+cross join lateral (
+    select * from passages as passage where kind = one_kind and kind <> '' and {in_scope} and at <= %(at)s and {stands}
+    order by at desc, id limit %(limit)s
+) as found;
 
 -- name: turns
--- The turns with these ids. One is outdated if it gave facts, and none of them holds any more.
-select turns.channel, turns.id, turns.author, turns.author_name, turns.role, turns.ts, turns.text, coalesce((
+-- The turns with these ids. One is outdated if it gave facts, and none of them holds any more. A turn's prompt
+-- is the one that it replies to, or else the last of someone else's just before it (a person's, for a bot's turn), or
+-- else its thread's root.
+select turns.channel, turns.id, turns.author, turns.author_name, turns.role, turns.ts, turns.text, turns.reply_to,
+       turns.forget_request is not null as asks_to_forget, nullif(turns.thread, '') as thread, channels.guild, channels.visibility, coalesce(turns.reply_to, (
+    select before.id from (
+        select ref from passages
+        where (tenant, kind, channel, thread) = (%(tenant)s, 'turn', turns.channel, turns.thread)
+            and at <= turns.ts and (turns.thread <> '' or at >= turns.ts - %(gap)s)
+            and (at, length(ref), ref) < (turns.ts, length(turns.id), turns.id)
+            and known_from <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+        order by at desc, length(ref) desc, ref desc limit 3
+    ) as recent
+    cross join lateral (select * from turns as it where (tenant, channel, id) = (%(tenant)s, turns.channel, ref) offset 0) as before
+    where before.author <> turns.author and 'user' in (before.role, turns.role)
+    order by before.ts desc, length(before.id) desc, before.id desc limit 1
+), nullif(nullif(turns.thread, ''), turns.id)) as prompt, coalesce((
     select not bool_or(fact.standing in ('held', 'disputed') or fact.standing = 'timeline' and coalesce(fact.valid_to > %(at)s, true))
     from claims
     cross join lateral (
@@ -120,7 +159,10 @@ select turns.channel, turns.id, turns.author, turns.author_name, turns.role, tur
         and not coalesce(claims.valid_to <= claims.said_at, false)
 ), false) as outdated
 from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
-cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, asked.channel, asked.id) offset 0) as turns;
+cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, asked.channel, asked.id) offset 0) as turns
+join channels on (channels.tenant, channels.id) = (%(tenant)s, turns.channel)
+where may_see(%(audience)s, audience_of(channels.id, visibility))
+    and turns.received_at <= coalesce(%(known_at)s, 'infinity'::timestamptz);
 
 -- name: vectors_of_turns
 select asked.channel, asked.id, embedding::real[] from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)

@@ -30,6 +30,20 @@ where people.tenant = %(tenant)s and lower(people.name) = lower(%(name)s)
     and (%(granted)s::text[] is null or audience_of(channel, visibility) = any(%(granted)s || array['']))
 order by 1;
 
+-- name: bearers
+select distinct given, people.id, coalesce(person, people.id) as person, audience_of(channel, visibility) as audience
+from unnest(%(names)s::text[]) as given
+cross join lower(regexp_replace(given, '^@', '')) as wanted
+cross join lateral (
+    select * from people
+    where tenant = %(tenant)s and split_part(lower(name), ' ', 1) = split_part(wanted, ' ', 1) and lower(name) = wanted
+    offset 0
+) as people
+join channels on (channels.tenant, channels.id) = (people.tenant, channel)
+left join merged_ids on (merged_ids.tenant, merged_ids.id) = (people.tenant, people.id)
+where people.id <> given
+order by 1, 2;
+
 -- name: is_known
 select exists (select from people where (tenant, id) = (%(tenant)s, %(id)s))
     or exists (select from claims where (tenant, subject) = (%(tenant)s, %(id)s))
@@ -62,3 +76,15 @@ with unprofiled as (
     on conflict do nothing
 )
 select distinct subject, audience from slots where tenant = %(tenant)s and subject = any(%(ids)s);
+
+-- name: going_by
+-- The facts that give someone a name which starts with one of the words. Their passages are the index.
+select distinct subject, value from unnest(%(words)s::text[]) as word
+cross join lateral (
+    select ref from passages where tenant = %(tenant)s and kind = 'fact' and to_tsvector('english', word) <> ''
+        and words @@ (plainto_tsquery('english', word) && 'name'::tsquery)
+    limit 100
+) as passage
+cross join lateral (select * from facts_for(%(reader)s, null) where (tenant, id) = (%(tenant)s, ref) limit 1) as fact
+where key = 'name' and split_part(lower(value), ' ', 1) = word and standing = 'timeline' and valid_to is null
+order by subject, value;

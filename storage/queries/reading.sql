@@ -2,6 +2,10 @@
 select id, audience_of(id, visibility) as audience
 from channels where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s)) order by id;
 
+-- name: channel_labels
+select id, case when visibility = 'dm' then 'a direct message' else '#' || coalesce(name, id) end as label from channels
+where tenant = %(tenant)s and id = any(%(ids)s) and may_see(%(audience)s, audience_of(id, visibility));
+
 -- name: subjects_called
 select called.id, coalesce(person, called.id) as subject
 from (
@@ -21,6 +25,8 @@ where turns.tenant = %(tenant)s
     and may_see(%(audience)s, audience_of(channels.id, visibility))
     and (%(channel)s::text is null or channels.id = %(channel)s)
     and (%(id)s::text is null or turns.id = %(id)s)
+    and (%(thread)s::text is null or %(thread)s in (turns.thread, turns.id))
+    and ts between coalesce(%(since)s, '-infinity'::timestamptz) and coalesce(%(until)s, 'infinity'::timestamptz)
 order by ts, channel, length(turns.id), turns.id;
 
 -- name: facts
@@ -51,6 +57,8 @@ where fact.tenant = %(tenant)s
     and (%(subjects)s::text[] is null or fact.subject = any(%(subjects)s))
     and (%(key)s::text is null or fact.key = %(key)s)
     and (%(ids)s::text[] is null or fact.id = any(%(ids)s))
+    and (%(holding)s::text[] = '{}' or octet_length(fact.value) > length(fact.value)
+        or not exists (select from unnest(%(holding)s::text[]) as part where strpos(lower(fact.value collate "C"), part) = 0))
     and (%(history)s or fact.standing = 'timeline' and tstzrange(fact.valid_from, fact.valid_to)
         && tstzrange(%(at)s, case when not %(upcoming)s then %(at)s::timestamptz end, '[]'))
 order by fact.subject, fact.slot, fact.valid_from nulls first, fact.confirmed_at, fact.id;
@@ -64,7 +72,7 @@ select claims.id, claims.subject, claims.key, claims.value, claims.op, claims.re
        name_of(claims.tenant, %(audience)s, claims.speaker) as speaker_name,
        claims.said_at, claims.valid_from, claims.valid_to, claims.confidence, claims.quote,
        claims.channel, channels.name as channel_name, claims.turn_id as turn, claims.extractor, claims.schema_version,
-       claims.entailment, claims.recorded_at, support.fact_id as fact
+       claims.entailment, claims.token, claims.secondhand, claims.recorded_at, support.fact_id as fact
 from claims
 left join channels on (channels.tenant, channels.id) = (claims.tenant, claims.channel)
 left join lateral (

@@ -18,7 +18,7 @@ where (first.tenant, first.claim_id) = (%(tenant)s, %(claim)s) and said_at >= %(
         select from evidence_for(%(audience)s, null) as evidence
         join claims as own on (own.tenant, own.id) = (evidence.tenant, evidence.claim_id)
         where (evidence.tenant, evidence.subject, evidence.slot) = (first.tenant, first.subject, first.slot)
-            and own.speaker = own.subject and own.said_at between %(since)s and claims.said_at
+            and own.speaker = own.subject and not own.secondhand and own.said_at between %(since)s and claims.said_at
     ));
 
 -- name: add

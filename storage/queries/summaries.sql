@@ -1,12 +1,35 @@
+-- name: reopen_threads
+update windows set summarized = false where id in (
+    select thread.id from windows as changed
+    cross join lateral (select id from turns where window_id = changed.id offset 0) as root
+    cross join lateral (
+        select id, episode_id from windows
+        where (tenant, channel, thread) = (changed.tenant, changed.channel, root.id) and summarized offset 0
+    ) as thread
+    where changed.tenant = %(tenant)s and not changed.summarized and changed.thread = '' and not exists (
+        select from summaries where (tenant, id) = (changed.tenant, thread.episode_id)
+            and source_turns @> jsonb_build_array(jsonb_build_object('id', root.id))
+    )
+);
+
+-- name: reopen_for_writer
+update windows set summarized = false, summary_attempts = 0
+where tenant = %(tenant)s and summarized_by is distinct from %(writer)s;
+
 -- name: waiting_windows
--- The windows that are not summarized, and the other windows of any episode that one of them belongs to.
-select id, channel, thread, first_ts, last_ts, turns, closed_by, episode_id, summary_attempts from windows
+-- The windows that are not summarized, and the other windows of their episodes and their threads.
+select id, channel, thread, first_ts, last_ts, turns, closed_by, episode_id, summarized_by, summary_attempts from windows
 where tenant = %(tenant)s and id in (
     select id from windows where tenant = %(tenant)s and not summarized
     union
-    select sibling.id from windows as grown
-    join windows as sibling on (sibling.tenant, sibling.episode_id) = (grown.tenant, grown.episode_id)
-    where grown.tenant = %(tenant)s and not grown.summarized
+    select sibling.id from (
+        select distinct episode_id from windows where tenant = %(tenant)s and not summarized
+    ) as grown join windows as sibling on (sibling.tenant, sibling.episode_id) = (%(tenant)s, grown.episode_id)
+    union
+    select sibling.id from (
+        select distinct channel, thread from windows where tenant = %(tenant)s and not summarized and thread <> ''
+    ) as grown
+    join windows as sibling on (sibling.tenant, sibling.channel, sibling.thread) = (%(tenant)s, grown.channel, grown.thread)
 ) and channel not in (select id from channels where tenant = %(tenant)s and excluded)
 order by channel, thread, first_ts, id;
 
@@ -21,27 +44,51 @@ select coalesce(sum(turns), 0) as turns from (
 -- name: settle_windows
 with retired as (
     update summaries set retired_at = clock_timestamp()
-    where tenant = %(tenant)s and id <> %(episode)s and retired_at is null
-        and id in (select episode_id from windows where tenant = %(tenant)s and id = any(%(windows)s))
+    where tenant = %(tenant)s and id is distinct from %(episode)s and retired_at is null
+        and id = any(array(select episode_id from windows where tenant = %(tenant)s and id = any(%(windows)s)))
+        and not exists (
+            select from jsonb_array_elements(source_turns) as source where not source ? 'zone' and not exists (
+                select from turns where (tenant, channel, id) = (%(tenant)s, summaries.channel, source ->> 'id') offset 0
+            )
+        )
 ), restored as (
     update summaries set retired_at = null where (tenant, id) = (%(tenant)s, %(episode)s) and retired_at is not null
 )
-update windows set summarized = true, summary_attempts = 0, episode_id = coalesce(%(episode)s, episode_id)
+update windows
+set summarized = true, summarized_by = %(writer)s, summary_attempts = 0, answers_sought = false, episode_id = %(episode)s
 where tenant = %(tenant)s and id = any(%(windows)s);
+
+-- name: retire_lessons
+update summaries set retired_at = clock_timestamp()
+where tenant = %(tenant)s and id <> all(%(kept)s) and id = any(array(
+    select lesson.id from windows
+    cross join lateral (
+        select * from summaries
+        where (tenant, kind) = (windows.tenant, 'lesson') and last_ts between windows.first_ts and windows.last_ts offset 0
+    ) as lesson
+    where windows.tenant = %(tenant)s and windows.id = any(%(windows)s) and written_by = %(writer)s
+        and reviewed_at is null and retired_at is null and (
+            select bool_and(turns.id is not null) and bool_or(window_id = windows.id)
+            from jsonb_array_elements(source_turns) as source
+            left join turns on (turns.tenant, turns.channel, turns.id) = (lesson.tenant, lesson.channel, source ->> 'id')
+        )
+));
 
 -- name: add
 with added as (
     insert into summaries (
-        tenant, id, kind, channel, title, text, open_questions, importance, first_ts, last_ts, written_by, review,
-        reviewed_at, source_turns
+        tenant, id, kind, channel, title, text, open_questions, asked_in, importance, first_ts, last_ts, written_by,
+        review, reviewed_at, source_turns
     )
     values (
-        %(tenant)s, %(id)s, %(kind)s, %(channel)s, %(title)s, %(text)s, %(open_questions)s, %(importance)s, %(first_ts)s,
-        %(last_ts)s, %(written_by)s, case when %(kind)s = 'lesson' then 'waiting' else 'approved' end,
+        %(tenant)s, %(id)s, %(kind)s, %(channel)s, %(title)s, %(text)s, %(open_questions)s, %(asked_in)s, %(importance)s,
+        %(first_ts)s, %(last_ts)s, %(written_by)s, case when %(kind)s = 'lesson' then 'waiting' else 'approved' end,
         case when %(kind)s <> 'lesson' then clock_timestamp() end, %(sources)s
     )
     on conflict do nothing
     returning *
+), found_again as (
+    update summaries set retired_at = null where (tenant, id) = (%(tenant)s, %(id)s) and retired_at is not null
 )
 insert into passages (tenant, id, kind, ref, channel, people, at, text, words, known_from)
 select tenant, passage_id(kind, '', id), kind, id, channel, array(select distinct unnest(%(authors)s::text[])), first_ts,
@@ -50,27 +97,53 @@ from added
 returning ref;
 
 -- name: listed
-select id, kind, channel, title, text, open_questions, importance, first_ts, last_ts, written_by, review, reviewed_by,
-       review_reason, (
+select id, kind, channel, title, text, unanswered.open_questions, importance, first_ts, last_ts, written_by, review,
+       reviewed_by, review_reason, (
            select jsonb_agg(source - 'author' - 'thread' order by place)
-           from jsonb_array_elements(source_turns) with ordinality as listed (source, place)
+           from jsonb_array_elements(source_turns) with ordinality as listed (source, place) where not source ? 'zone'
        ) as sources
 from summaries
-where tenant = %(tenant)s and (%(ids)s::text[] is null or id = any(%(ids)s))
-    and (%(kind)s::text is null or kind = %(kind)s and tstzrange(recorded_at, retired_at) @> coalesce(%(at)s, 'infinity'::timestamptz)
+cross join lateral (
+    select array(select text from still_open(%(audience)s, summaries, %(at)s, %(known_at)s) order by place)
+) as unanswered (open_questions)
+where tenant = %(tenant)s and (%(ids)s::text[] is null or id = any(%(ids)s)) and kind = coalesce(%(kind)s, kind)
+    and kind <> 'answer'
+    and (%(audience)s::text is null or tstzrange(recorded_at, retired_at) @> coalesce(%(known_at)s, 'infinity'::timestamptz)
         and channel in (select id from channels where tenant = %(tenant)s and may_see(%(audience)s, audience_of(id, visibility))))
-    and (%(open_in)s::text is null or open_questions <> '{}' and %(open_in)s in ('', channel)
-        and last_ts > %(at)s::timestamptz - interval '30 days')
+    and last_ts >= coalesce(%(since)s, '-infinity'::timestamptz) and first_ts <= coalesce(%(until)s, 'infinity'::timestamptz)
+    and (tstzrange(first_ts, last_ts, '[]') <@ tstzrange(%(since)s, %(until)s, '[]') or (
+        -- An expired turn may have been said at any time between the episode's ends.
+        select bool_or(ts is null or %(within)s::boolean is not true and ts <@ tstzrange(%(since)s, %(until)s, '[]'))
+        from jsonb_array_elements(source_turns) as source
+        left join turns on (turns.tenant, turns.channel, turns.id) = (summaries.tenant, summaries.channel, source ->> 'id')
+        where not source ? 'zone'
+    ))
 order by last_ts desc, id
 limit %(limit)s;
+
+-- name: replaced_facts
+select claims.channel, claims.turn_id, coalesce(name_of(fact.tenant, %(audience)s, fact.subject), fact.subject) as subject,
+       fact.key, claims.value
+from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
+cross join lateral (
+    select * from claims where (tenant, channel, turn_id) = (%(tenant)s, asked.channel, asked.id) offset 0
+) as claims
+cross join lateral (
+    select fact_id from evidence_for(%(audience)s, %(known_at)s) where (tenant, claim_id) = (%(tenant)s, claims.id) limit 1
+) as support
+cross join lateral (
+    select * from facts_for(%(audience)s, %(known_at)s) where (tenant, id) = (%(tenant)s, support.fact_id) limit 1
+) as fact
+where not claim_ends(claims.op, claims.valid_to, claims.said_at)
+    and (fact.standing in ('history', 'corrected') or fact.standing = 'timeline' and fact.valid_to <= %(at)s)
+    and not exists (
+        select from facts_for(%(audience)s, %(known_at)s) as again
+        where (again.tenant, again.subject, again.slot, again.key) = (fact.tenant, fact.subject, fact.slot, fact.key)
+            and lower(again.value) = lower(fact.value) and again.standing = 'timeline'
+            and tstzrange(again.valid_from, again.valid_to) @> %(at)s::timestamptz
+    )
+order by claims.said_at, claims.position, claims.id;
 
 -- name: review
 update summaries set review = %(review)s, reviewed_by = %(actor)s, review_reason = %(reason)s, reviewed_at = clock_timestamp()
 where (tenant, id, kind) = (%(tenant)s, %(id)s, 'lesson') and review = coalesce(%(expected)s, review);
-
--- name: background
-select text from turns where (tenant, channel, thread) = (%(tenant)s, %(channel)s, '') and window_id is not null
-order by ts desc limit %(limit)s;
-
--- name: withheld_turns
-select id from turns where tenant = %(tenant)s and window_id = any(%(windows)s) and withheld;

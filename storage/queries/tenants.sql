@@ -2,6 +2,9 @@
 with added as (insert into tenants (id) values (%(tenant)s) on conflict do nothing returning id)
 insert into tenant_service (tenant) select id from added;
 
+-- name: exists
+select exists (select from tenants where id = %(tenant)s) or exists (select from tokens where tenant = %(tenant)s) as exists;
+
 -- name: catalogue
 select catalogue from tenants where id = %(tenant)s;
 

@@ -17,6 +17,12 @@ from unnest(%(ids)s::text[]) as id
 on conflict (tenant, kind, digest, erasure) do update
 set until = case when stored.until is not null then excluded.until end, left_on = current_date;
 
+-- name: add_for_facts
+insert into tombstones as stored (tenant, kind, digest, until)
+select %(tenant)s, 'fact', id_digest(id), coalesce(%(until)s, clock_timestamp()) from unnest(%(ids)s::text[]) as id
+on conflict (tenant, kind, digest, erasure) do update
+set until = greatest(stored.until, excluded.until), left_on = current_date;
+
 -- name: add_for_turns
 -- That of an expired turn records when its text was written, so that only a later edit brings it back.
 insert into tombstones as stored (tenant, kind, digest, until)

@@ -85,7 +85,9 @@ with edits as (
     select %(tenant)s, channel, id, old_written_at, old_text from edits where text <> old_text
     on conflict do nothing
 ), applied as (
-    update turns set text = edits.text, mentions = edits.mentions, edited_ts = edits.edited_ts
+    update turns set text = edits.text, mentions = edits.mentions, edited_ts = edits.edited_ts,
+        forget_request = case when edits.text = old_text then forget_request end,
+        forgot_from = case when edits.text = old_text then forgot_from end
     from edits
     where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, edits.channel, edits.id)
 )
@@ -93,12 +95,13 @@ select channel, id from edits where text <> old_text;
 
 -- name: keep_older_revisions
 -- Keep incoming texts that are older than the stored one as revisions. Return the clashes: the turns that have the
--- stored revision's time but other text, and the edits that lose only to one dated in the future.
+-- stored revision's time but other text, and the edits that lose only to one dated in the future. A request to forget
+-- may have had its value blanked, which must not come back.
 with differing as (
     select incoming.*, incoming.edited_ts is not distinct from stored.edited_ts
         or incoming.edited_ts is not null and coalesce(stored.edited_ts > now(), false) as clashes
     from {incoming} {with_stored}
-    where incoming.text <> stored.text
+    where incoming.text <> stored.text and stored.forget_request is distinct from 'forgot_facts'
 ), kept as (
     insert into turn_revisions (tenant, channel, id, written_at, text)
     select %(tenant)s, channel, id, coalesce(edited_ts, ts), text from differing where not clashes order by channel, id
@@ -142,6 +145,36 @@ left join lateral (
 ) as stored on true
 cross join lateral (select stored.text is distinct from seen.text or not may_see(%(channel)s, audience)) as found (is_changed)
 where is_changed or withheld;
+
+-- name: find
+select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
+       coalesce(mentions, '{}') as mentions, edited_ts, received_at
+from turns where (tenant, channel, id) = (%(tenant)s, %(channel)s, %(id)s);
+
+-- name: before
+-- Cut and uncut turns have an index each.
+select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
+       coalesce(mentions, '{}') as mentions, edited_ts, received_at
+from (
+    (
+        select * from turns
+        where (tenant, channel, thread) = (%(tenant)s, %(channel)s, %(thread)s) and window_id is null
+            and ts <= %(ts)s and (ts, length(id), id) < (%(ts)s, length(%(id)s), %(id)s)
+        order by ts desc, length(id) desc, id desc
+        limit %(limit)s
+    )
+    union all
+    (
+        select * from turns
+        where (tenant, channel, thread) = (%(tenant)s, %(channel)s, %(thread)s) and window_id is not null
+            and ts <= %(ts)s and (ts, length(id), id) < (%(ts)s, length(%(id)s), %(id)s)
+        order by ts desc, length(id) desc, id desc
+        limit %(limit)s
+    )
+    union all
+    select * from turns where (tenant, channel, id) = (%(tenant)s, %(channel)s, %(thread)s)
+) as nearby
+order by ts, length(id), id;
 
 -- name: of_window
 select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,

@@ -4,7 +4,13 @@ cross join lateral (select from turns where tenant = tenants.id and window_id is
 
 -- name: uncut
 select channel, thread, id, ts, role, left(text, 400) as opening, octet_length(text) as size, ends_thread, live,
-       received_at
+       received_at, reply_to,
+       live and role = 'user' and thread = '' and exists (
+           select from turns as reply
+           where (reply.tenant, reply.channel, reply.thread) = (turns.tenant, turns.channel, turns.id)
+               and reply.window_id is null and reply.live and reply.role = 'assistant'
+           offset 0
+       ) as is_answered_in_thread
 from turns
 where tenant = %(tenant)s and window_id is null and (channel, thread) >= (%(channel)s, %(thread)s)
     and (live or not %(only_live)s)

@@ -32,7 +32,7 @@ cross join lateral (
         where turn.timezone is null and claims.tenant = %(tenant)s and key = any(%(keys)s) and subject = coalesce(
                 (select person from merged_ids where (tenant, id) = (%(tenant)s, turn.author)), turn.author
             )
-            and speaker = subject and said_at <= turn.ts and retired_at is null and relation is null
+            and speaker = subject and not secondhand and said_at <= turn.ts and retired_at is null and relation is null
             and doubt is null and confidence >= %(sure)s and tstzrange(valid_from, valid_to) @> turn.ts
             and may_see(turn.channel, audience_of(channel, visibility))
         order by said_at desc, position desc, claims.id

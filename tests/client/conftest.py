@@ -100,3 +100,16 @@ def example(api, monkeypatch):
             return names
 
         yield run
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The question and the options of each call of `Client.context`, which goes on to the server."""
+    calls, context = [], Client.context
+
+    def noting(client, text, budget, **options):
+        calls.append({"text": text} | options)
+        return context(client, text, budget, **options)
+
+    monkeypatch.setattr(Client, "context", noting)
+    return calls

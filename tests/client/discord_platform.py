@@ -124,6 +124,9 @@ class DiscordApi(Loopback):
                 return Answer([])
             case ["channels", channel_id] if channel_id == str(ARCHIVED_THREAD):
                 return Answer(thread(ARCHIVED_THREAD, archived=True))
+            case ["guilds", _, "members", user_id]:
+                is_member = user_id == ANA["id"]
+                return Answer(MEMBER | {"user": ANA}) if is_member else Answer({"message": "Unknown Member"}, 404)
             case ["channels", _, "messages"] | ["webhooks", _, _]:
                 return Answer(message(59, author=BOT, guild=None))
             case ["interactions", interaction_id, _, "callback"]:

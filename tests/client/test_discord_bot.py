@@ -15,7 +15,6 @@ from tests.client.discord_platform import (
     OTHER_GUILD,
     STAFF,
     SUPPRESS_EMBEDS,
-    THREAD,
     VIEW_CHANNEL,
     channel,
     connected,
@@ -23,12 +22,10 @@ from tests.client.discord_platform import (
     interaction,
     message,
     snowflake,
-    thread,
 )
 
 pytestmark = pytest.mark.anyio
 
-NOTHING = "I know nothing about you yet."
 IN_A_DM = {"where": DM, "guild": None}
 
 
@@ -37,9 +34,9 @@ class Chat:
         self.gateway, self.api, self.client = gateway, discord_api, client
         self._seconds = iter(range(30, 59))
 
-    async def ask(self, **more):
+    async def ask(self, text="where does Ana live?", **more):
         more = {"mentions": [BOT]} | more
-        await self.gateway.say(message(next(self._seconds), "what do you know?", **more))
+        await self.gateway.say(message(next(self._seconds), f"<@{BOT['id']}> {text}", **more))
         reply = self.api.calls("/messages")[-1]
         assert (reply["allowed_mentions"]["parse"], reply["flags"]) == ([], SUPPRESS_EMBEDS)
         return reply["content"].replace("\\_", "_")
@@ -59,33 +56,40 @@ async def chat(example, discord_api):
         yield Chat(gateway, discord_api, names["memory"])
 
 
-async def test_it_answers_with_what_may_be_told_in_the_channel(chat, drain):
+async def test_it_answers_with_what_may_be_told_in_the_channel(chat, drain, memory, asked):
     async def process():
         assert await chat.client.aio.flush(60)
         drain()
+        memory.index()
 
-    await chat.gateway.say(message(1, "lives_in = Porto"), message(2, "team = Payments", where=THREAD))
+    await chat.gateway.say(message(1, "lives_in = Porto"))
     assert chat.api.calls("/messages") == []
     await chat.gateway.say(direct_message(3, "employer = Initech"))
     await process()
-    public = {"What I know:", "Ana: lives_in = Porto", "Ana: team = Payments"}
-    assert set((await chat.ask()).splitlines()) == public
-    assert set((await chat.ask(**IN_A_DM)).splitlines()) == public | {"Ana: employer = Initech"}
-    assert set((await chat.ask(author=BEN, mentions=[BOT, ANA])).splitlines()) == public
-    assert await chat.ask(author=BEN, mentions=[ANA], where=555, guild=None) == NOTHING
+    reply = await chat.ask(f"where does <@{ANA['id']}> live?", author=BEN, mentions=[BOT, ANA])
+    assert "Porto" in reply and "Initech" not in reply and "memory" not in reply
+    who = {"channel": str(GENERAL), "speaker": BEN["id"], "asking": snowflake(30), "said_in": None}
+    assert asked[-1] == {"text": "where does Ana live?"} | who
+    assert "Initech" in await chat.ask("who is Ana's employer?", **IN_A_DM)
 
     edit = message(1, "lives_in = Lisbon", edited_timestamp="2025-01-01T00:05:00+00:00")
-    await chat.gateway.send("MESSAGE_UPDATE", edit, "THREAD_DELETE", thread(THREAD))
-    await process()
-    assert await chat.ask() == "What I know:\nAna: lives_in = Lisbon"
-
+    await chat.gateway.send("MESSAGE_UPDATE", edit)
     await chat.gateway.send("CHANNEL_UPDATE", channel(GENERAL, "general", denied=VIEW_CHANNEL))
     await process()
-    assert (await chat.ask(where=STAFF), "Lisbon" in await chat.ask()) == (NOTHING, True)
+    assert ("Lisbon" in await chat.ask(where=STAFF), "Lisbon" in await chat.ask()) == (False, True)
 
     await chat.gateway.send("MESSAGE_DELETE", {"id": snowflake(1), "channel_id": str(GENERAL), "guild_id": str(GUILD)})
     await process()
-    assert await chat.ask() == NOTHING
+    assert "Lisbon" not in await chat.ask()
+
+
+async def test_whoever_cannot_read_every_public_channel_hears_only_what_was_said_here(chat, asked):
+    await chat.ask(**IN_A_DM)
+    await chat.ask(author=BEN, where=555, guild=None)
+    barred = [{"id": ANA["id"], "type": 1, "allow": "0", "deny": str(VIEW_CHANNEL)}]
+    await chat.gateway.send("CHANNEL_UPDATE", channel(GENERAL, "general") | {"permission_overwrites": barred})
+    await chat.ask(**IN_A_DM)
+    assert [each["said_in"] for each in asked] == [None, "555", str(DM)]
 
 
 async def test_a_member_remembers_sees_exports_and_forgets(chat, memory):
@@ -119,12 +123,13 @@ async def test_a_member_remembers_sees_exports_and_forgets(chat, memory):
     assert memory.values() == ["cocoa"]
 
 
-async def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch):
+async def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch, memory):
     for name, value in {"BOT_MODEL": "scripted", "OPENAI_BASE_URL": scripted.url, "OPENAI_API_KEY": "key"}.items():
         monkeypatch.setenv(name, value)
-    await chat.command("remember", key="likes", value="tea")
+    await chat.command("remember", key="likes", value="green tea")
+    memory.index()
     scripted.always(completion("You like tea."))
-    assert await chat.ask() == "You like tea."
-    assert "likes = tea" in scripted.requests[0].body["messages"][0]["content"]
+    assert await chat.ask("who likes tea?") == "You like tea."
+    assert "green tea" in scripted.requests[0].body["messages"][0]["content"]
     scripted.always(status_error(401))
-    assert "likes = tea" in await chat.ask()
+    assert "green tea" in await chat.ask("who likes tea?")

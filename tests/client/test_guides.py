@@ -5,6 +5,14 @@ from pathlib import Path
 
 import pytest
 import yaml
+from factfold_client import Client
+from factfold_client import slack as on_slack
+from slack_bolt import App, BoltRequest
+from slack_sdk import WebClient
+
+from tests.client.slack_platform import TEAM, envelope, message
+from tests.memory import claim, lately
+from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,3 +42,17 @@ def test_the_clients_first_examples_run(api, monkeypatch, capsys):
     for block in (*python_blocks("client/README.md"), *python_blocks("docs/reference/client.md")):
         exec(block, {})
     assert {"[]", "['Porto']"} <= set(capsys.readouterr().out.splitlines())
+
+
+def test_the_lines_for_ones_own_slack_bot_answer_from_memory(api, memory, slack):
+    app = App(client=WebClient("xoxb-test", slack.url))
+    memory.remember(claim(lately(), "Porto", subject="U1"))
+    memory.index()
+    with Client(api.url, api.token("write", "read")) as client:
+        names = {"app": app, "TEAM_ID": TEAM, "Client": lambda: client, "my_model": lambda block, question: block}
+        exec(python_blocks("docs/how-to/bot.md")[1], names | {"attach": on_slack.attach, "plain": on_slack.plain})
+        app.dispatch(
+            BoltRequest(body=envelope(message(1, "who lives in Porto?", type="app_mention")), mode="socket_mode")
+        )
+        assert eventually(lambda: slack.calls("chat.postMessage"))
+    assert "Porto" in slack.calls("chat.postMessage")[0]["text"]

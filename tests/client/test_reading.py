@@ -134,3 +134,33 @@ def test_a_graph_keeps_its_memory_in_the_store(reader, memory):
     assert store.get(("memories", "ana"), "lives_in") is None
     with pytest.raises(ValueError, match="namespace"):
         store.get(("ana",), "lives_in")
+
+
+def test_the_client_asks_by_speaker_time_topic_value_and_thread(reader, memory):
+    root, reply = turn(1, "Which Kafka version do we run?"), turn(2, "We run Kafka 3.7 in Frankfurt", author="ben")
+    memory.store(root, reply | {"thread": "1"}, turn(5000, "What about Kafka?"))
+    memory.remember(claim(lately(), "Leeds"))
+    memory.consolidate()
+    block = reader.context("What about Kafka?", 300, speaker="ana", asking="5000")
+    assert block["found"] and "Leeds" in block["text"] and "Frankfurt" in block["text"]
+    (hit,) = reader.search("Frankfurt", said_in="general", since=1735689600, kinds=["turn"], limit=1)
+    assert [row["id"] for row in reader.turns(thread=hit["thread"])] == ["1", "2"]
+    assert [row["subject"] for row in reader.who("Kafka")] == ["ben"]
+    assert [len(reader.facts(key="lives_in", value=value)) for value in ("leeds", "lee")] == [1, 0]
+    assert "Frankfurt" in reader.digest("2025-01-01")["text"]
+    assert [len(reader.episodes(since=since)) for since in ("2025-01-01", "2025-01-02")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("route", "parameters", "named"),
+    [
+        ("facts", {"key": "employer", "valeu": "X"}, "valeu"),
+        ("profile", {"subject": "Tom Okafor"}, "Tom Okafor"),
+        ("search", {"text": "figs", "said-in": "nowhere"}, "nowhere"),
+        ("turns", {"since": "2025-02-01", "until": "2025-01-01"}, "until"),
+    ],
+)
+def test_a_misspelt_request_is_an_error_that_names_it(api, route, parameters, named):
+    refused = api.get(f"/v1/{route}", api.token("read"), **parameters)
+    assert refused.status_code == 422 and named in refused.json()["detail"]
+    assert api.get(f"/v1/{route}", "wrong", **parameters).status_code == 401

@@ -7,7 +7,6 @@ from evals.scripted_model import completion, status_error
 from tests.client.slack_platform import BOT_USER, envelope, hidden, message, ts, without
 from tests.waiting import eventually
 
-NOTHING = "I know nothing about you yet."
 IN_A_DM = {"channel": "D1", "channel_type": "im"}
 
 
@@ -28,7 +27,7 @@ class Chat:
         assert reply["blocks"][0]["text"]["type"] == "plain_text"
         return reply
 
-    def ask(self, text="", **more):
+    def ask(self, text="where does <@U1> live?", **more):
         mention = without(message(30, f"<@{BOT_USER}> {text}", type="app_mention", **more), "channel_type")
         return self.reply_to(envelope(mention))["text"]
 
@@ -43,27 +42,47 @@ def chat(example, slack):
     return Chat(example("slack_bot.py", SLACK_BOT_TOKEN="xoxb-test", SLACK_API_URL=slack.url), slack)
 
 
-def test_it_answers_with_what_may_be_told_in_the_channel(chat, drain):
+def test_it_answers_with_what_may_be_told_in_the_channel(chat, drain, memory, asked):
     def process():
         assert chat.client.flush(60)
         drain()
+        memory.index()
 
-    assert chat.reply_to(envelope(message(1, "employer = Initech", **IN_A_DM)))["text"] == NOTHING
+    chat.reply_to(envelope(message(1, "employer = Initech", **IN_A_DM)))
     chat.send(envelope(message(2, "lives_in = Porto")))
     process()
-    assert chat.ask() == chat.ask("and <@U1>?", user="U2") == "What I know:\nAna: lives_in = Porto"
-    assert "Initech" in chat.reply_to(envelope(message(3, **IN_A_DM)))["text"]
+    reply = chat.ask(user="U2")
+    assert "Porto" in reply and "Initech" not in reply and "memory&gt;" not in reply
+    who = {"channel": "C1", "speaker": "U2", "asking": ts(30), "said_in": None}
+    assert asked[-1] == {"text": "where does Ana live?"} | who
+    assert "Initech" in chat.reply_to(envelope(message(3, "who is <@U1>'s employer?", **IN_A_DM)))["text"]
     mention = without(message(4, type="app_mention", thread_ts=ts(2)), "channel_type")
     shared = chat.reply_to(envelope(mention, is_ext_shared_channel=True))
     assert ("another organisation" in shared["text"], shared["thread_ts"]) == (True, ts(2))
 
     chat.send(envelope(message(5, subtype="channel_convert_to_private", channel_type="group")))
     process()
-    assert (chat.ask(channel="C2"), "Porto" in chat.ask()) == (NOTHING, True)
+    assert ("Porto" in chat.ask(channel="C2"), "Porto" in chat.ask()) == (False, True)
 
     chat.send(envelope(hidden(6, "message_deleted", deleted_ts=ts(2), channel_type="group")))
     process()
-    assert chat.ask() == NOTHING
+    assert "Porto" not in chat.ask()
+
+
+def test_the_reply_to_a_request_to_forget_already_obeys_it(chat, drain, memory):
+    chat.send(envelope(message(1, "lives_in = Porto")))
+    assert chat.client.flush(60)
+    drain()
+    chat.send(envelope(message(30, f"<@{BOT_USER}> forget where I live")))
+    assert "Porto" not in chat.ask("forget where I live")
+    assert memory.values() == []
+
+
+def test_a_sentence_is_remembered_under_a_fitting_key(chat, memory):
+    assert "lives_in = Lisbon" in chat.command("/remember I live in Lisbon")
+    chat.command("/remember the spare key is under the mat")
+    chat.command("/remember I am away on Fridays")
+    assert [fact["key"] for fact in memory.read("facts")] == ["lives_in", "note", "note"]
 
 
 def test_a_member_remembers_sees_exports_and_forgets(chat, memory, slack):
@@ -76,7 +95,7 @@ def test_a_member_remembers_sees_exports_and_forgets(chat, memory, slack):
     assert "direct message" in chat.command("/memory export")
     assert len(slack.calls("/upload")[0]["claims"]) == 4
     assert slack.calls("files.completeUploadExternal")[0]["channel_id"] == "D1"
-    assert "Give a key" in chat.send(slack.command("/remember likes"))
+    assert "Give a sentence" in chat.command("/remember likes")
     assert "Use /forget" in chat.send(slack.command("/forget"))
 
     assert "If I knew likes = green tea, I have now forgotten it" in chat.command("/forget likes green tea")
@@ -92,18 +111,19 @@ def test_a_member_remembers_sees_exports_and_forgets(chat, memory, slack):
     assert memory.values() == ["cocoa"]
 
 
-def test_a_guest_hears_nothing_from_other_channels(chat, slack, drain):
+def test_a_guest_hears_nothing_from_other_channels(chat, slack, drain, asked):
     slack.channels["C4"] = {"name": "sales", "is_private": False}
     chat.send(envelope(message(1, "lives_in = Porto")))
     chat.send(envelope(message(2, "employer = Initech", channel="C4")))
     rumour = {"subject": "UGUEST", "speaker": "U1", "key": "likes", "value": "gossip", "ts": ts(3), "channel": "C4"}
     chat.client.remember(rumour)
     drain()
-    assert "Initech" in chat.ask() and "gossip" in chat.ask("<@UGUEST>")
-
+    chat.ask()
+    chat.ask(user="UGUEST")
+    chat.reply_to(envelope(message(4, "<@U1>", user="UGUEST", **IN_A_DM)))
     slack.members.append("UGUEST")
-    assert chat.ask("<@U1>", user="UGUEST") == chat.ask() == "What I know:\nAna: lives_in = Porto"
-    assert chat.reply_to(envelope(message(4, "<@U1>", user="UGUEST", **IN_A_DM)))["text"] == NOTHING
+    chat.ask()
+    assert [each["said_in"] for each in asked] == [None, "C1", "D1", "C1"]
     chat.command("/remember pet cat", user="UGUEST")
     assert chat.command("/memory", user="UGUEST") == "What I know about you here:\npet = cat"
     chat.command("/memory export", user="UGUEST")
@@ -120,12 +140,13 @@ def test_a_failed_lookup_fails_remember_but_not_forget_and_closes_nothing(chat, 
     assert memory.sql("select value from claims") == []
 
 
-def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch):
+def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch, memory):
     for name, value in {"BOT_MODEL": "scripted", "OPENAI_BASE_URL": scripted.url, "OPENAI_API_KEY": "key"}.items():
         monkeypatch.setenv(name, value)
-    chat.command("/remember likes tea")
+    chat.command("/remember likes green tea")
+    memory.index()
     scripted.always(completion("You like tea."))
-    assert chat.ask() == "You like tea."
-    assert "likes = tea" in scripted.requests[0].body["messages"][0]["content"]
+    assert chat.ask("who likes tea?") == "You like tea."
+    assert "green tea" in scripted.requests[0].body["messages"][0]["content"]
     scripted.always(status_error(401))
-    assert "likes = tea" in chat.ask()
+    assert "green tea" in chat.ask("who likes tea?")

@@ -88,6 +88,8 @@ class Version:
     quotes: "Version | None" = None
     recites: Statement | None = None
     change: Change | None = None
+    forgets: str | None = None
+    """What it asks the bot to forget: a key, or "that" for the message that it replies to."""
     edited_ts: datetime | None = None
     visibility: str | None = None
     message: "Message" = None
@@ -222,6 +224,15 @@ class Chat:
 
     def answer(self, question):
         return Version(f"yes {self.new_word()}", [Statement(*question.asks, question=question)])
+
+    def request(self, what):
+        """Write a request to forget. It has no word of its own, since a request is the whole of its message."""
+        return Version(f"{BOT}, forget {'that' if what == 'that' else 'where I live'}", forgets=what)
+
+    def idle_forget(self, dice, author):
+        other = first_name(dice.choice([person for person in PEOPLE if person != author]))
+        texts = [f"{other}, forget that", f"{other}, forget where I live", "I always forget where I live", "forget it"]
+        return Version(dice.choice(texts))
 
     def quotation(self, quoted):
         return Version(f"{self.new_word()} noted: {quoted.text.removeprefix(PADDING)}", quotes=quoted)

@@ -40,7 +40,7 @@ class Model:
         elif "verdicts" in schema["properties"]:
             answer = {"verdicts": list(_verdicts(prompt))}
         else:
-            answer = _episode(prompt)
+            answer = {"episodes": list(_episodes(prompt))}
         return Reply(json.dumps(answer), 10, 10)
 
 
@@ -84,10 +84,21 @@ def _verdicts(prompt):
         yield {"n": int(line.split()[0]), "is": CHANGES[change[1]] if is_meant else "unrelated"}
 
 
-def _episode(prompt):
-    """Repeat the conversation's words and whom it spoke of, and draw a lesson from all its turns."""
-    said = sorted(words_in(prompt))
-    names = sorted(set(re.findall(r"[A-Z]\w+(?= might| inhabits| uses| remember)", prompt)))
-    lesson = {"when": " ".join(said), "do": "take care", "turns": list(range(1, prompt.count("\n") + 1))}
-    about = {"topic": " ".join(["about", *names]), "outcome": "", "details": said, "open_questions": [" ".join(said)]}
-    return about | {"importance": 0.5, "lessons": [lesson]}
+def _episodes(prompt):
+    """Repeat each conversation's words and whom it spoke of, and draw a lesson from all its turns.
+
+    The last episode of a call has the words of all the call's conversations, as a careless model's might.
+    """
+    conversations = re.split(r"(?m)^Conversation \d+\n", prompt)[1:]
+    for number, lines in enumerate(conversations, 1):
+        said = " ".join(sorted(words_in(prompt if number == len(conversations) else lines)))
+        names = sorted(set(re.findall(r"[A-Z]\w+(?= might| inhabits| uses| remember)", lines)))
+        turns = list(range(1, len(lines.strip().split("\n")) + 1))
+        yield {
+            "conversation": number,
+            "title": "about it",
+            "text": f"They talked about {' '.join(names)} {said}.",
+            "open_questions": [{"turn": turns[-1], "question": f"{said}?"}],
+            "importance": 0.5,
+            "lessons": [{"when": said, "do": "think again", "turns": turns}],
+        }

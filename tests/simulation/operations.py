@@ -95,7 +95,8 @@ def bot_speaks(world, dice):
 
 @operation(4)
 def edit(world, dice):
-    editable = _needed([each for each in world.chat.messages if each.author != BOT and not each.is_dated_ahead])
+    written = [each for each in world.chat.messages if each.author != BOT and not each.versions[0].forgets]
+    editable = _needed([each for each in written if not each.is_dated_ahead])
     judged = [each for each in _judged(world) if each in editable]
     message = dice.choice(judged) if judged and dice.random() < 0.3 else _recent(dice, editable)
     stated = [said for each in world.chat.versions() for said in each.statements]
@@ -200,6 +201,24 @@ def forget(world, dice):
         _check_unknown(world, said.subject)
     else:
         world.oracle.forget(said.subject, said.key, value)
+
+
+@operation(4)
+def forget_in_chat(world, dice):
+    """Tell the bot to forget a home or one's own message, or only use the word."""
+    oracle, kind, channel = world.oracle, dice.random(), dice.choice(list(CHANNELS))
+    stated = [each for each in world.chat.versions() if each.statements]
+    author = _recent(dice, _needed(stated)).message.author
+    if kind < 0.2:
+        _post(world, dice, world.chat.idle_forget(dice, author), channel, author)
+    elif kind < 0.6:
+        _post(world, dice, world.chat.request("lives_in"), channel, author)
+    else:
+        stored = [each.message for each in stated if oracle.is_current(each)]
+        meant = _recent(dice, _needed([each for each in stored if not oracle.channels[each.channel].is_excluded]))
+        place = {"thread": meant.thread, "parent": meant}
+        request = world.chat.new_message(meant.channel, meant.author, world.clock.now, **place)
+        world.deliver(request.add(world.chat.request("that")))
 
 
 @operation(2)

@@ -51,6 +51,8 @@ class Forgetting:
     key: str
     value: str | None
     at: datetime
+    is_own_word: bool = False
+    """It covers only what they said themselves."""
 
 
 @dataclass
@@ -96,10 +98,12 @@ class Oracle:
         if fate.state != "stored":
             if not self._is_wanted(version):
                 return
-            fate.state, fate.received_at = "stored", self._clock.now
+            fate.state, fate.received_at, fate.current = "stored", self._clock.now, version
             for said in version.statements:
                 if said.question and self.is_current(said.question):
                     self._answered_in_order.add(said)
+            if version.forgets:
+                self._obey(version)
         elif self.channels[message.channel].is_excluded and not version.edited_ts:
             return
         fate.texts.add(version)
@@ -174,6 +178,27 @@ class Oracle:
         if value is None or (found and key in ONE_VALUED):
             value, found = None, in_slot
         self._forgettings.append(Forgetting(ids, key, value, self._clock.now))
+        self._forget_claims(ids, found)
+
+    def _obey(self, request):
+        asking, ids = request.message, self.ids_of(request.message.author)
+        if request.forgets == "that":
+            meant = asking.parent
+            words = {word for version in meant.versions for word in version.words}
+            for message, fate in self._stored():
+                is_echo = self._echoed_person(message) in ids or bool(words & fate.current.words)
+                fate.may_go |= message.author == BOT and is_echo
+                if self._quotes_stored_text(fate.current) and fate.current.quotes.message is meant:
+                    fate.state = "gone"
+            self.fates[meant].state, self.fates[meant].is_silenced = "gone", True
+            return
+        at = self._said_at(asking)
+        self._forgettings.append(Forgetting(ids, request.forgets, None, at, is_own_word=True))
+        said_by_then = {message.id for message in self.fates if message.author in ids and self._said_at(message) <= at}
+        in_slot = [row for row in self.claims if row["given_subject"] in ids and row["key"] == request.forgets]
+        self._forget_claims(ids, [row for row in in_slot if not row["relation"] and row["turn_id"] in said_by_then])
+
+    def _forget_claims(self, ids, found):
         for _, fate in self._stored():
             recited = fate.current.recites
             if recited and any(row["value"] == recited.value for row in found):
@@ -362,6 +387,7 @@ class Oracle:
             each
             for each in self._forgettings
             if said.subject in each.ids and said.key == each.key and self._said_at(message) <= each.at
+            if message.author in each.ids or not each.is_own_word
         ]
 
     def _is_forgotten(self, said, message):

@@ -5,6 +5,8 @@ from datetime import datetime
 from random import Random
 
 from pipeline.read import explain
+from pipeline.read.digest import digest
+from pipeline.read.episodes import episodes_in
 from pipeline.read.feed import read_feed
 from pipeline.read.profiles import profile_of, worth_asking
 from pipeline.reconcile.changes import NO_WINDOW
@@ -86,8 +88,16 @@ def search(visit):
 
 @way
 def context(visit):
-    asked = {"channel": visit.channel, "granted": visit.grants, "subject": visit.dice.choice([None, *PEOPLE])}
-    return visit.memory.context(visit.words, **asked)
+    person, turns = visit.dice.choice([None, *PEOPLE]), visit.some(visit.reader.turns(), 1)
+    asked = {"channel": visit.channel, "granted": visit.grants, visit.dice.choice(["subject", "speaker"]): person}
+    text = visit.dice.choice([visit.words, f"what was {visit.words} before?", "what happened in the last 9 days?"])
+    return visit.memory.context(text, asking=next((turn["id"] for turn in turns), None), **asked)
+
+
+@way
+def who_knows(visit):
+    topic = visit.dice.choice(visit.words.split() or ["?"])
+    return visit.memory.who(topic, channel=visit.channel, granted=visit.grants)
 
 
 @way
@@ -99,8 +109,7 @@ def profiles(visit):
 
 @way
 def episodes_and_lessons(visit):
-    unanswered = summaries.with_open_questions(visit.reader, visit.known_at, 100)
-    return unanswered, [summaries.of_kind(visit.reader, kind) for kind in ("episode", "lesson")]
+    return episodes_in(visit.reader), summaries.of_kind(visit.reader, "lesson"), digest(visit.reader, START)
 
 
 @way
@@ -137,6 +146,9 @@ def http(visit):
         "search": {"text": visit.words, "history": True, "limit": 200, **place},
         "context": {"text": visit.words, "budget": 2000, **place},
         "profile": {"subject": person, **place},
+        "turns": place,
+        "digest": {"since": START.isoformat(), **place},
+        "who": {"topic": visit.words, **place},
         "lessons": place,
         "stale": place,
     }

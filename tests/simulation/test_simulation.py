@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.privacy import forgetting, visibility
+from pipeline.privacy import visibility
 from pipeline.reconcile import changes
 from storage import channels, sources, tombstones, turns
 from tests.simulation.installation import installed
@@ -33,12 +33,7 @@ def commit_checks_no_turns(monkeypatch):
 
 
 def forgetting_misses_unread_turns(monkeypatch):
-    add = tombstones.add
-
-    def add_unless_fact(connection, tenant, kind, ids, **options):
-        add(connection, tenant, kind, [] if kind == "fact" else ids, **options)
-
-    monkeypatch.setattr(forgetting.tombstones, "add", add_unless_fact)
+    monkeypatch.setattr(tombstones, "add_for_facts", lambda *_, **__: None)
 
 
 def any_turn_opens_a_channel(monkeypatch):
@@ -66,7 +61,7 @@ def verdict_has_one_source(monkeypatch):
 @pytest.mark.parametrize(
     ("put_back", "seed", "complaint"),
     [
-        (target_is_no_source, 2, "claims holds|is shown"),
+        (target_is_no_source, 1, "claims holds|is shown"),
         (commit_checks_no_turns, 1, "(traces|claims|rejections|summaries|passages) holds"),
         (forgetting_misses_unread_turns, 1, "the claim .* is stored"),
         (any_turn_opens_a_channel, 1, "is shown"),

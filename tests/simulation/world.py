@@ -57,6 +57,8 @@ class World:
         """Send versions of messages to Factfold, in one batch."""
         if len(channels := {version.message.channel for version in versions}) == 1:
             self.acts_only_in(*channels)
+        # A key is forgotten in every channel, wherever that is asked.
+        self.is_private_step &= all(version.forgets in (None, "that") for version in versions)
         for version in versions:
             self.tell(f"deliver {version}")
             self.oracle.deliver(version)

@@ -18,8 +18,8 @@ _THREADS_KEPT = 1000
 Channel = GuildChannel | discord.Thread
 
 
-def can_read(role: discord.Role, channel: GuildChannel) -> bool:
-    """Whether a role can read all that was said in a channel, and not only see that the channel is there."""
+def can_read(role: discord.Role | discord.Member, channel: GuildChannel) -> bool:
+    """Whether a role or a member can read all that was said in a channel, and not only see that it is there."""
     may = channel.permissions_for(role)
     is_voice = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
     return may.view_channel and may.read_message_history and (may.connect or not is_voice)
@@ -70,6 +70,15 @@ class Places:
             self._fetched_threads[channel_id] = channel
         return channel if isinstance(channel, Channel) else None
 
+    async def reads_all_public(self, user: discord.User | discord.Member, memory: Client) -> bool:
+        """Whether someone can read every public channel that a client records. A DM may come from a stranger."""
+        for guild in (each for each in self.bot.guilds if self.for_guild(each.id) is memory):
+            member = user if isinstance(user, discord.Member) and user.guild == guild else await _member(guild, user.id)
+            channels = (each for each in guild.channels if not isinstance(each, discord.CategoryChannel))
+            if not (member and all(can_read(member, each) for each in channels if self.is_public(each))):
+                return False
+        return True
+
     def in_guild(self, memory: Client, channel_id: int, channel: Channel | None) -> Place:
         if channel is None:
             return Place(memory, str(channel_id), "unknown")
@@ -83,3 +92,15 @@ class Places:
         if parent is None:
             return Place(memory, str(channel_id), "unknown")
         return Place(memory, str(parent.id), self.visibility(parent), str(channel_id), parent.name)
+
+
+async def _member(guild: discord.Guild, user_id: int) -> discord.Member | None:
+    """Ask Discord for a member, since without the members intent its cache does not hear who leaves."""
+    try:
+        async with asyncio.timeout(_FETCH_SECONDS):
+            return await guild.fetch_member(user_id)
+    except discord.NotFound:
+        return None
+    except Exception as error:
+        log.warning("Member %s could not be looked up: %s", user_id, type(error).__name__)
+        return None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ from discord.abc import GuildChannel
 
 from factfold_client.client import Client
 from factfold_client.discord.places import Channel, Places, everyone_can_view
-from factfold_client.discord.turns import guild_id_of, is_speech, turn_of, words_of
+from factfold_client.discord.turns import guild_id_of, is_speech, question_in, turn_of, words_of
 from factfold_client.errors import log, logging_failure
-from factfold_client.place import Place
+from factfold_client.place import DEFAULT_BUDGET, Place
+from factfold_client.records import Context
 
 
 def attach(
@@ -78,6 +80,14 @@ class Recorder:
             return Place(memory, str(channel_id), "unknown")
         channel = self._places.cached(guild_id, channel_id) or await self._places.fetch(channel_id)
         return self._places.in_guild(memory, channel_id, channel)
+
+    async def recall(self, message: discord.Message, budget: int = DEFAULT_BUDGET) -> Context | None:
+        """Return the memory for a reply to a message, or None where nothing is recorded. Raises FactfoldError."""
+        if not (place := await self.place_of(message)):
+            return None
+        place = replace(place, for_guest=not await self._places.reads_all_public(message.author, place.memory))
+        question = question_in(message, self._places.bot.user)
+        return await asyncio.to_thread(place.recall, question, str(message.author.id), str(message.id), budget)
 
     def record(self, event: str, *arguments: object) -> None:
         if handler := self._handlers.get(event):

@@ -1,5 +1,6 @@
 """Turns a discord.py message into a turn."""
 
+import re
 from collections.abc import Callable
 
 import discord
@@ -9,6 +10,7 @@ from factfold_client.place import Place
 from factfold_client.records import Turn, webhook_author
 
 _SPEECH = (discord.MessageType.default, discord.MessageType.reply)
+_LINK = re.compile(r"<(?:@!?|#)(\d+)>")
 
 
 def is_speech(message: discord.Message) -> bool:
@@ -53,6 +55,13 @@ def turn_of(message: discord.Message, place: Place, is_public: Callable[[GuildCh
         "markup": "discord",
         "names": _names(message, is_public),
     }
+
+
+def question_in(message: discord.Message, bot: discord.ClientUser | None) -> str:
+    """A message's words with names in place of ids, and without the mention of the bot that is asked."""
+    names = {str(user.id): "" if user == bot else user.display_name for user in message.mentions}
+    names |= {str(channel.id): channel.name for channel in message.channel_mentions}
+    return _LINK.sub(lambda link: names.get(link[1], link[0]), message.content)
 
 
 def _author(message: discord.Message) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 from weakref import WeakSet
 
@@ -11,10 +11,10 @@ from slack_bolt.context.base_context import BaseContext
 
 from factfold_client.client import Client
 from factfold_client.errors import log, logging_failure
-from factfold_client.place import Place
-from factfold_client.records import Json, Visibility
-from factfold_client.slack.directory import UNKNOWN, Directory, Lookup, result_so_far, workspace_of
-from factfold_client.slack.turns import ids_to_look_up, is_speech, turn_of, words_of
+from factfold_client.place import DEFAULT_BUDGET, Place
+from factfold_client.records import Context, Json, Visibility
+from factfold_client.slack.directory import UNKNOWN, Directory, Lookup, has_guests, result_so_far, workspace_of
+from factfold_client.slack.turns import ids_to_look_up, is_speech, question_in, turn_of, words_of
 
 EVENTS = ("message", "channel_deleted", "group_deleted")
 
@@ -68,6 +68,25 @@ class Recorder:
 
     async def async_place_of(self, context: BaseContext, payload: Json) -> Place | None:
         return await self._place(context, payload).wait_async()
+
+    def recall(self, context: BaseContext, body: Json, budget: int = DEFAULT_BUDGET) -> Context | None:
+        """Return the memory for a reply to a listener's message or mention. Raises FactfoldError.
+
+        It is None where nothing is recorded, and where another organisation would read the reply.
+        """
+        event = body["event"]
+        if body.get("is_ext_shared_channel") or not (place := self.place_of(context, event)):
+            return None
+        # All who are here read the reply. A DM's id starts with D, and it has no other readers.
+        if not (place.for_guest or place.channel.startswith("D")):
+            place = replace(place, for_guest=has_guests(context, place.channel))
+        lookups = {each: self._directory.look_up(context, each) for each in ids_to_look_up(event, place.channel)}
+        wait(lookups.values(), self._lookup_timeout)
+        listings = {each: result_so_far(lookup) for each, lookup in lookups.items()}
+        return place.recall(question_in(event, listings, context.bot_user_id), event["user"], event["ts"], budget)
+
+    async def async_recall(self, context: BaseContext, body: Json, budget: int = DEFAULT_BUDGET) -> Context | None:
+        return await asyncio.to_thread(self.recall, context, body, budget)
 
     def record(self, context: BaseContext, body: Json) -> Pending[object] | None:
         """Spool an event at once if it needs no lookup, and else return the work that is pending."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from xml.sax.saxutils import unescape
 
 from factfold_client.records import Json, Turn, Visibility, webhook_author
 from factfold_client.slack.directory import UNKNOWN, Listing
@@ -9,6 +10,7 @@ from factfold_client.slack.directory import UNKNOWN, Listing
 _SPEECH = {"", "bot_message", "thread_broadcast", "me_message", "file_share"}
 _SLACKBOT = "USLACKBOT"
 _LINKED_ID = re.compile(r"<[@#]([A-Z0-9]+)[|>]")
+_LINK = re.compile(r"<[@#]([A-Z0-9]+)(?:\|[^<>]*)?>")
 _MAX_LINKED_IDS = 20
 
 
@@ -61,6 +63,15 @@ def turn_of(message: Json, channel: str, visibility: Visibility, listings: Mappi
             each: found.name for each, found in linked.items() if found.name and found.visibility in (None, "public")
         },
     }
+
+
+def question_in(message: Json, listings: Mapping[str, Listing], bot: str | None) -> str:
+    """A message's words with names in place of ids, and without the mention of the bot that is asked."""
+
+    def named(link: re.Match[str]) -> str:
+        return "" if link[1] == bot else listings.get(link[1], UNKNOWN).name or link[1]
+
+    return unescape(_LINK.sub(named, words_of(message)))
 
 
 def _says_it_is_a_bot(message: Json) -> bool:

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from pipeline.ingest.readers.audiences import Audiences
 from pipeline.ingest.readers.discord.export import discord_turns, place_of
@@ -17,7 +17,7 @@ from pipeline.ingest.readers.export_files import ExportFile, folder_files, singl
 from pipeline.ingest.readers.json_stream import UnreadableFile
 from pipeline.ingest.readers.slack.export import is_slack_export, slack_turns
 from pipeline.records.errors import BadRecord, InputError, Notice, refuse_utf16
-from pipeline.records.json_lines import read_records
+from pipeline.records.json_lines import numbered_records, read_records
 from pipeline.records.limits import KIB
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord, turn_or_deletion
 from pipeline.text.cleaning import clean
@@ -30,6 +30,14 @@ _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _LINE_WITH_A_RECORD = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
 _DISCORD_OPENING = re.compile(rb'\s*\{\s*"guild"\s*:\s*\{')
+
+
+class FileClaim(NamedTuple):
+    """A claim with its place, by which it is named if it is refused when it is stored."""
+
+    record: ClaimRecord
+    file: str
+    line: int
 
 
 def read_turns(path: Path, audiences: Audiences | None = None) -> TurnItems:
@@ -53,12 +61,13 @@ def read_turns(path: Path, audiences: Audiences | None = None) -> TurnItems:
             yield from _json_lines_turns(path, audiences)
 
 
-def read_claims(path: Path) -> Iterator[ClaimRecord | BadRecord]:
+def read_claims(path: Path) -> Iterator[FileClaim | BadRecord]:
     """Read ready-made claims from JSON Lines (`-` is standard input)."""
     with _refusing_unreadable(path), _open(path) as stream:
         if path != _STDIN and path.is_file():
             _require_json_lines(path, _head(path), "JSON Lines")
-        yield from read_records(stream, _label(path), ClaimRecord.model_validate)
+        for each in numbered_records(stream, _label(path), ClaimRecord.model_validate):
+            yield each if isinstance(each, BadRecord) else FileClaim(each[1], _label(path), each[0])
 
 
 @contextmanager

@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from pipeline.models.embedders import Embedder, Vectors
 from pipeline.models.reranker import Reranker
 from pipeline.models.store import ModelUnavailable
+from pipeline.models.token_counter import TokenCounter
+from pipeline.read.episodes import check_span
 from pipeline.read.search.indexing import embed_some, index_some_turns
-from pipeline.read.search.ranking import WEIGHTS, Weights, rank
+from pipeline.read.search.questions import Question, understood
+from pipeline.read.search.ranking import WEIGHTS, Hit, Weights, rank
 from pipeline.read.search.results import described
+from pipeline.read.search.support import support_for
+from pipeline.records.limits import FIRST_YEAR, LAST_YEAR
+from pipeline.zones import zones_of
 from storage import indexing, merges
-from storage.database import Database, Row, now
+from storage.database import Connection, Database, Row, now
 from storage.passages import KINDS, Kind, SearchFilter
-from storage.reading import Reader
+from storage.reading import Reader, UnknownName
 
 MAX_QUESTION_CHARACTERS = 2000
 MAX_RESULTS = 200
@@ -29,6 +36,12 @@ class Query:
     subject: str | None = None
     channel: str | None = None
     granted: Collection[str] | None = None
+    speaker: str | None = None
+    asking: str | None = None
+    """The id of the turn that holds the question."""
+    said_in: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
     limit: int = 10
     kinds: Sequence[Kind] = KINDS
     history: bool = False
@@ -36,71 +49,73 @@ class Query:
     rerank: bool = False
 
 
+class Search(NamedTuple):
+    """A question, and the snapshot of memory to look in."""
+
+    scope: SearchFilter
+    question: Question
+    vector: Vectors | None
+    speaker: str | None
+    asked_at: datetime
+    """In the asker's zone."""
+    weights: Weights
+    size: int
+    """How many passages the scope has, as far as they are counted."""
+
+    def hits(self) -> list[Hit]:
+        return rank(self.scope, self.size, self.question, self.vector, self.weights)
+
+
 @dataclass(frozen=True)
 class Searcher:
     database: Database
     embedder: Embedder | None
     reranker: Reranker
+    token_counter: TokenCounter
     warn: Callable[[str], object]
     """Told when the embedder fails. The search then goes on by words alone."""
     weights: Weights = WEIGHTS
 
     def search(self, query: Query) -> list[Row]:
-        with self.opened(query) as (scope, vector):
-            rows = self.found(scope, query.text, vector, max(query.limit, RERANKED * query.rerank))
+        with self.opened(query) as search:
+            rows = _best(search, max(query.limit, RERANKED * query.rerank))
         return (self._reranked(query.text, rows) if query.rerank else rows)[: query.limit]
 
     @contextmanager
-    def opened(self, query: Query) -> Iterator[tuple[SearchFilter, Vectors | None]]:
+    def opened(self, query: Query) -> Iterator[Search]:
         """Open one snapshot of memory, with the question's vector if the same model embedded the tenant's passages."""
+        check_span(query.since, query.until)
         index_some_turns(self.database, query.tenant, only_live=True)
-        vector = self._vector(query)
+        with self.database.connection() as connection:
+            scope = _scope_of(connection, query)
+            speaker, asked_at = _asker(scope, query)
+            question = understood(scope, query.text, asked_at, speaker)
+        vector = self._vector(query.tenant, "" if question.is_broad else question.text)
+        # The scope is worked out again, since no connection is held while the embedder works.
         with self.database.snapshot() as connection:
-            reader = Reader.for_channel(connection, query.tenant, query.channel, query.granted)
-            subject = reader.subject_called(query.subject)
-            scope = SearchFilter(
-                reader=reader,
-                at=query.known_at or now(connection),
-                known_at=query.known_at,
-                history=query.history,
-                kinds=query.kinds,
-                people=None if subject is None else merges.ids_of(connection, query.tenant, subject),
-            )
             comparable = (
                 vector is not None
                 and self.embedder is not None
                 and indexing.embedding_model_of(connection, query.tenant) == self.embedder.model
                 and indexing.dimensions(connection, query.tenant) == len(vector)
             )
-            yield scope.with_dormancy(), vector if comparable else None
+            scope = _scope_of(connection, query).with_dormancy()
+            yield Search(
+                scope, question, vector if comparable else None, speaker, asked_at, self.weights, scope.count()
+            )
 
-    def found(self, scope: SearchFilter, question: str, vector: Vectors | None, limit: int) -> list[Row]:
-        ranked = rank(scope, question, vector, self.weights)
-        # Decay and kind can still change the order, but not by much.
-        rows = sorted(described(scope, ranked[: 3 * limit + 20]), key=lambda row: -row["score"])
-        stated = {
-            (each["channel"], each["id"]) for row in rows[:limit] if row["kind"] == "fact" for each in row["sources"]
-        }
-        rows = [row for row in rows if row["kind"] != "turn" or (row["sources"][0]["channel"], row["id"]) not in stated]
-        relevance = {passage.ref: score for passage, score in ranked if passage.kind == "turn"}
-        for row in rows[:limit]:
-            row["score"] = round(row["score"], 6)
-            if row["kind"] == "episode":
-                row["sources"].sort(key=lambda source: -relevance.get(source["id"], 0))
-        return rows[:limit]
-
-    def _vector(self, query: Query) -> Vectors | None:
-        if self.embedder is None or not query.text.strip():
+    def _vector(self, tenant: str, text: str) -> Vectors | None:
+        if self.embedder is None or not text.strip():
             return None
         try:
             with self.database.connection() as connection:
-                current_model = indexing.embedding_model_of(connection, query.tenant)
+                current_model = indexing.embedding_model_of(connection, tenant)
             # What was said a moment ago is found too. Switching the model is left to the workers.
             if current_model in (None, self.embedder.model):
-                embed_some(self.database, self.embedder, query.tenant, EMBEDDED_ON_THE_WAY)
-            vector: Vectors = self.embedder.embed([query.text])[0]
+                embed_some(self.database, self.embedder, tenant, EMBEDDED_ON_THE_WAY)
+            vector: Vectors = self.embedder.embed([text])[0]
         except ModelUnavailable as error:
-            self.warn(str(error))
+            self.warn(f"{error}. Searching by words alone.")
             return None
         return vector if vector.any() else None
 
@@ -112,3 +127,55 @@ class Searcher:
         for place, index in enumerate(its_order, 1):
             rows[index]["score"] = round(1 / (offset + place) + 1 / (offset + index + 1), 6)
         return sorted(rows, key=lambda row: -row["score"])
+
+
+def _scope_of(connection: Connection, query: Query) -> SearchFilter:
+    reader = Reader.for_channel(connection, query.tenant, query.channel, query.granted)
+    subject = reader.subject_called(query.subject)
+    said_in = query.said_in and reader.channel_called(query.said_in)
+    # The reader's own channel may be so new that nothing of it has arrived.
+    said_in = said_in or (query.said_in if query.said_in == query.channel else None)
+    if query.said_in and not said_in:
+        raise UnknownName(f"no channel that you may read here has the name or id {query.said_in}")
+    return SearchFilter(
+        reader=reader,
+        at=query.known_at or now(connection),
+        known_at=query.known_at,
+        history=query.history,
+        kinds=query.kinds,
+        people=None if subject is None else merges.ids_of(connection, query.tenant, subject),
+        said_in=said_in,
+        since=query.since,
+        until=query.until,
+    )
+
+
+def _asker(scope: SearchFilter, query: Query) -> tuple[str | None, datetime]:
+    """Find who asks, and the time on their clock. The asking turn tells both, if it has arrived."""
+    reader = scope.reader
+    asking = list(reader.turns(query.asking))[-1:] if query.asking else []
+    speaker = reader.subject_called(query.speaker) or next((reader.person_with_id(t["author"]) for t in asking), None)
+    keys = [(turn["channel"], turn["id"]) for turn in asking]
+    if speaker and not keys:
+        own = replace(scope, kinds=["turn"], people=[speaker], said_in=None, since=None, until=None)
+        keys = [(passage.channel or "", passage.ref) for passage in own.latest(1)]
+    clock = zones_of(reader.connection, reader.tenant, keys)[next(iter(keys), ("", ""))].clock
+    moment: datetime = asking[0]["ts"] if asking else scope.at
+    return speaker, moment.astimezone(clock) if FIRST_YEAR <= moment.year <= LAST_YEAR else moment
+
+
+def _best(search: Search, limit: int) -> list[Row]:
+    hits = search.hits()
+    if not support_for(search.question, hits, search.size):
+        return []
+    # Decay and kind can still change the order, but not by much.
+    found = described(search.scope, hits[: 3 * limit + 20])
+    rows = sorted((each.result for each in found), key=lambda row: -row["score"])
+    stated = {(each["channel"], each["id"]) for row in rows[:limit] if row["kind"] == "fact" for each in row["sources"]}
+    rows = [row for row in rows if row["kind"] != "turn" or (row["sources"][0]["channel"], row["id"]) not in stated]
+    relevance = {hit.passage.ref: hit.score for hit in hits if hit.passage.kind == "turn"}
+    for row in rows[:limit]:
+        row["score"] = round(row["score"], 6)
+        if row["kind"] == "episode":
+            row["sources"].sort(key=lambda source: -relevance.get(source["id"], 0))
+    return rows[:limit]

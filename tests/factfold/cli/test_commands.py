@@ -43,7 +43,8 @@ def test_remembered_claims_are_listed_and_explained(factfold, scripted):
     assert (now["value"], now["valid_from"], now["valid_to"]) == ("Lisbon", "2025-04-11T00:00:00Z", None)
     (then,) = factfold.rows("facts", "--as-of", "2025-02-01")
     assert (then["status"], then["sources"]) == ("current", [{"channel": "general", "id": "1"}])
-    assert factfold.rows("facts", "--known-at", "2025-02-01") == factfold.rows("facts", "--tenant", "other") == []
+    assert factfold.rows("facts", "--known-at", "2025-02-01") == []
+    assert "no tenant called other" in factfold.run("facts", "--tenant", "other", status=2).stderr
     assert [row["outcome"] for row in factfold.rows("conflicts", "--open")] == ["disputed"]
 
     (story,) = factfold.rows("why", now["id"][:8])
@@ -123,3 +124,12 @@ def test_a_ruling_and_its_undoing(factfold, memory):
     assert "no conflict" in factfold.run("rule", "nothing", "undo", *signed, status=2).stderr
     assert len(factfold.rows("what-if", "lives_in", "--half-life-days", 30, "--apply")) == 2
     assert memory.values() == ["Oslo"]
+
+
+def test_remember_names_the_line_whose_name_two_members_bear(factfold):
+    members = [turn(n, author=f"U{n}", author_name=name) for n, name in enumerate(("Alex", "Alex", "Tom"), 1)]
+    factfold.run("import", factfold.file(*members), "--no-wait")
+    claims = [claim("2025-01-01", "Oslo", subject=name) for name in ("Tom", "Alex")]
+    told = factfold.run("remember", factfold.file(*claims), status=2).stderr
+    assert "line 2: subject: is the name of more" in " ".join(told.split())
+    assert [fact["subject"] for fact in factfold.rows("facts")] == ["U3"]

@@ -18,6 +18,11 @@ def test_a_night_then_every_read_and_a_move(factfold, memory, tmp_path):
     assert factfold.rows("profile", "Ana")[0]["text"] == "Ana\n- lives in: Leeds"
     assert factfold.rows("search", "Leeds", "--limit", 1)[0].keys() >= {"kind", "text", "score", "sources"}
     assert 0 < factfold.rows("context", "broker", "--budget", 100)[0]["tokens"] <= 100
+    assert factfold.rows("facts", "--key", "lives in", "--value", "LEEDS")[0]["value"] == "Leeds"
+    assert factfold.rows("who", "Leeds")[0]["subject"] == "ana"
+    assert factfold.rows("turns", "--until", "2024-12-31") == []
+    assert "typo" in factfold.run("status", "--tenant", "typo", status=2).stderr
+    assert "nobody" in factfold.run("profile", "nobody", status=2).stderr
 
     lesson = memory.summaries("lesson")[0]["id"]
     factfold.run("lessons", "--approve", lesson[:8], "--actor", "kim", "--export", tmp_path / "skills")

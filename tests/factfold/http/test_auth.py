@@ -42,7 +42,9 @@ def test_a_token_is_stored_hashed_and_stops_when_revoked(api, memory):
 
 
 def test_the_token_names_the_tenant(api, filled):
-    assert values(api.get("/v1/facts", api.token("read", tenant="other"), tenant="default")) == ["Quito"]
+    token = api.token("read", tenant="other")
+    assert values(api.get("/v1/facts", token)) == ["Quito"]
+    assert api.get("/v1/facts", token, tenant="default").status_code == 422
 
 
 @pytest.mark.parametrize("channel", ["D1", "#secret"])
@@ -59,8 +61,8 @@ def test_a_private_channel_needs_a_grant(api, filled, channel, grant, seen):
     token = api.token("read", **grant)
     assert values(api.get("/v1/facts", token, channel=channel)) == [seen]
     assert values(api.get("/v1/facts", token)) == ["Leeds"]
-    for path in ("/v1/conflicts", "/v1/member/export"):
-        assert ("Zanzibar" in api.get(path, token, channel=channel, person="ana").text) == (seen == "Zanzibar")
+    for answer in (api.get("/v1/conflicts", token, channel=channel), api.get("/v1/member/export", token, person="ana")):
+        assert ("Zanzibar" in answer.raise_for_status().text) == (seen == "Zanzibar")
 
 
 @pytest.mark.parametrize("query", ["as_of=2025-03-01", "as-of=2025-03-01T00:00:00+02:00", "as_of=2025-03-01T00:00Z"])

@@ -21,10 +21,74 @@ def call(api, token, tool=None, query="", **arguments):
 
 def test_what_is_remembered_is_in_the_profile_and_found(api):
     token = api.token("read", "write")
-    assert {tool.name for tool in call(api, token).tools} == {"profile", "search", "history", "remember"}
+    assert {tool.name for tool in call(api, token).tools} >= {"profile", "search", "history", "remember"}
     assert call(api, token, "remember", subject="ana", key="lives in", value="Leeds").structured_content["stored"]
     assert call(api, token, "profile", subject="ana").structured_content["text"] == "ana\n- lives in: Leeds"
     assert call(api, token, "search", text="Leeds").structured_content["results"][0]["value"] == "Leeds"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("context", {"text": "Kafka", "speaker": "ana"}),
+        ("search", {"text": "Kafka", "since": "2025-01-01", "until": "2025-01-01"}),
+        ("who", {"topic": "Kafka"}),
+        ("digest", {"since": "2025-01-01"}),
+        ("facts", {"key": "skill", "value": "kafka"}),
+        ("turns", {"thread": "1"}),
+    ],
+)
+def test_every_read_obeys_the_connections_audience(api, memory, tool, arguments):
+    memory.store(turn(1, "I upgraded the Kafka brokers in Frankfurt", channel="D1", visibility="dm"))
+    memory.remember(claim("2025-01-01", "Kafka in Frankfurt", "skill", channel="D1"))
+    memory.store(turn(900, "hello"))
+    memory.index()
+    token = api.token("read", channels=["D1"])
+    public, private = (call(api, token, tool, query, **arguments) for query in ("", "?channel=D1"))
+    assert not public.is_error and "Frankfurt" not in str(public.content)
+    assert "Frankfurt" in str(private.structured_content)
+
+
+def test_an_unknown_member_is_an_error_that_names_them(api):
+    refused = call(api, api.token("read"), "profile", subject="nobody")
+    assert refused.is_error and "nobody" in refused.content[0].text
+
+
+def test_two_notes_both_stay(api, memory):
+    for value in ("prefers the aisle seat", "is away on Fridays"):
+        call(api, api.token("write"), "remember", subject="ana", key="note", value=value)
+    assert sorted(memory.values()) == ["is away on Fridays", "prefers the aisle seat"]
+
+
+@pytest.mark.parametrize(("subject", "speaker"), [("ana", None), ("ana", "ana"), ("project:kite", "ben")])
+def test_an_agents_word_is_hearsay_and_its_token_is_on_record(api, memory, subject, speaker):
+    memory.remember(claim(lately(1), "Leeds", subject=subject, speaker="ana"))
+    call(api, api.token("write"), "remember", subject=subject, key="lives_in", value="Oslo", speaker=speaker)
+    assert sorted(memory.statuses()) == [("Leeds", "current"), ("Oslo", "disputed")]
+    assert "“Oslo” (according to an agent)" in memory.read("conflicts")[0]["reason"]
+    assert memory.sql("select token from claims where value = 'Oslo'") == memory.sql("select id from tokens")
+
+
+@pytest.mark.parametrize("query", ["", "?channel=general"])
+def test_a_source_turn_gives_the_speakers_authority_if_it_is_theirs_and_has_the_value(api, memory, query):
+    memory.remember(claim(lately(2), "Leeds"))
+    memory.store(
+        turn(1, "I moved to Oslo", author_name="Ana Ortiz", ts=f"{lately(1)}T00:00:00Z"), turn(2, "Oslo!", author="ben")
+    )
+    memory.store(turn(3, "Oslo", role="assistant"), turn(4, "Oslo", channel="D1", visibility="dm"))
+    token = api.token("write")
+
+    def remember(value, cited):
+        return call(api, token, "remember", query, subject="Ana Ortiz", key="lives_in", value=value, turn=cited)
+
+    for cited in "2345":
+        refused = remember("Oslo", cited)
+        assert refused.is_error and "turn: " in refused.content[0].text
+    assert remember("Rome", "1").is_error
+    assert memory.values() == ["Leeds"]
+    remember("Oslo", "1")
+    (fact,) = memory.read("facts")
+    assert (fact["value"], fact["sources"]) == ("Oslo", [{"channel": "general", "id": "1"}])
 
 
 def test_history_comes_in_pages(api, memory):
@@ -42,9 +106,10 @@ def test_a_token_sets_tenant_scope_and_channels(api, memory):
     Memory(memory.database, "other").remember(claim(lately(), "Rome"))
 
     def told(token):
-        return call(api, token, "profile", "?channel=D1", subject="ana").structured_content["text"]
+        return call(api, token, "profile", "?channel=D1", subject="ana").content[0].text
 
-    assert (told(api.token("read")), told(api.token("read", channels=["D1"]))) == ("", "ana\n- lives in: Oslo")
+    assert "nobody here" in told(api.token("read"))
+    assert "lives in: Oslo" in told(api.token("read", channels=["D1"]))
     refused = call(api, api.token("read"), "remember", subject="ana", key="pet", value="cat")
     assert refused.is_error and "scope write" in refused.content[0].text
     assert call(api, api.token("write"), "search", text="Oslo").is_error

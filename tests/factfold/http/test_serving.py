@@ -61,7 +61,7 @@ def test_every_way_in_shares_the_tenants_places_and_gives_up_in_the_end(api, mem
         refused = api.post("/v1/member/opt-out", token, person="ana")
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
         assert "busy" in call(api, token, "remember", subject="ana", key="pet", value="cat").content[0].text
-        assert not call(api, token, "profile", subject="ana").is_error
+        assert not call(api, token, "facts").is_error
         form = {"data": {"proof": form_proof(token)}, "headers": {"Authorization": f"Bearer {token}"}}
         assert api.http.post("/console/health", **form).status_code == 503
     assert api.post("/v1/turns", token, turns=[turn(9)]).is_success

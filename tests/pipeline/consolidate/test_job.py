@@ -1,36 +1,22 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import yaml
 
-from evals.scripted_model import completion, episode, status_error
-from pipeline.consolidate.episodes import MAX_ATTEMPTS
+from evals.scripted_model import episode
 from pipeline.privacy.erasure import erase_channel, erase_person
 from pipeline.privacy.expiry import expire
 from pipeline.read.profiles import PROFILE_TOKENS, worth_asking
-from pipeline.read.skills import write_skills
 from pipeline.text.tokens import count_tokens
-from storage import consolidations, summaries
+from storage import consolidations
 from storage.reading import Reader
 from tests.memory import claim, lately, turn
-from tests.pipeline.chats import OUTAGE, conversation, correction
+from tests.pipeline.chats import OUTAGE, conversation
 
 LONG = conversation(OUTAGE * 3)
 
 
 def texts(memory, **options):
     return [row["text"] for row in memory.summaries(**options)]
-
-
-def test_an_episode_is_a_tenth_of_its_turns_in_their_words_and_cites_them(memory):
-    memory.store(*LONG)
-    assert memory.consolidate().episodes == 1
-    (row,) = memory.summaries()
-    assert count_tokens(row["text"]) <= sum(count_tokens(each["text"]) for each in LONG) / 10
-    assert "Frankfurt" in row["text"]
-    assert all(phrase in " ".join(OUTAGE) for phrase in row["text"].split(", "))
-    assert [source["id"] for source in row["sources"]] == [each["id"] for each in LONG]
-    assert row["open_questions"] == [OUTAGE[-1]]
 
 
 def test_only_what_is_new_costs_a_call(memory, scripted, llm):
@@ -41,38 +27,6 @@ def test_only_what_is_new_costs_a_call(memory, scripted, llm):
     assert (idle.episodes, idle.profiles, idle.model_calls) == (0, 0, 0)
     memory.store(*conversation(OUTAGE * 3, first=5000))
     assert (memory.consolidate(llm).model_calls, len(scripted.requests), len(texts(memory))) == (1, 2, 2)
-
-
-@pytest.mark.parametrize(
-    "reply", [episode("outage in Dublin"), episode("retention cut to 7 days"), completion('{"topic"'), episode("")]
-)
-def test_a_summary_that_fails_its_checks_gives_way_to_the_extractive_one(memory, scripted, llm, reply):
-    scripted.always(reply)
-    memory.store(*LONG)
-    assert memory.consolidate(llm).failures.total() == 1
-    assert [row["written_by"] for row in memory.summaries()] == ["extractive"]
-
-
-def test_a_grounded_summary_is_kept(memory, scripted, llm):
-    scripted.always(episode("Kafka outage", outcome="retention cut to 3 days"))
-    memory.store(*LONG)
-    memory.consolidate(llm)
-    assert texts(memory) == ["Kafka outage; retention cut to 3 days"]
-
-
-def test_a_failing_model_leaves_yesterday_in_place_and_is_given_up(memory, scripted, llm):
-    memory.store(*LONG)
-    memory.consolidate(llm)
-    memory.store(turn(100, "and the Dublin broker too", minute=5.5))
-    scripted.always(status_error(500))
-    for _ in range(MAX_ATTEMPTS):
-        report = memory.consolidate(llm)
-        assert (report.stopped, report.waiting, texts(memory)) == ("the server failed (HTTP 500)", 1, ["a chat"])
-    assert memory.consolidate(llm).given_up == 1
-    for _ in range(5):
-        memory.consolidate(llm)
-    assert len(scripted.requests) == 1 + MAX_ATTEMPTS
-    assert [len(row["sources"]) for row in memory.summaries()] == [len(LONG) + 1]
 
 
 def test_a_spent_budget_defers_the_night(memory, scripted, llm):
@@ -124,36 +78,6 @@ def test_an_episode_goes_the_moment_a_source_does(memory, drain, change, expired
     assert memory.found("Frankfurt", kinds=["episode"])
     change(memory)
     assert texts(memory) == memory.found("Frankfurt", kinds=["episode"]) == []
-
-
-def test_a_lesson_waits_for_approval_and_exports_as_a_skill(memory, tmp_path):
-    memory.store(*correction())
-    assert memory.consolidate().lessons == 1
-    assert memory.found("deploy", kinds=["lesson"]) == []
-    (lesson,) = memory.summaries("lesson")
-    with memory.database.connection() as connection:
-        summaries.review(connection, "default", lesson["id"], "approved", "kim", "")
-    assert "Do: No, never deploy from a laptop" in memory.found("deploy", kinds=["lesson"])[0]
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "SKILL.md").write_text("mine")
-    write_skills([lesson], tmp_path)
-    (file,) = tmp_path.glob("no-never-*/SKILL.md")
-    assert yaml.safe_load(file.read_text().split("---")[1])["name"] == file.parent.name
-    write_skills([], tmp_path)
-    assert [each.name for each in tmp_path.iterdir()] == ["mine"]
-
-
-def test_a_failed_then_fixed_attempt_is_a_lesson_and_people_among_themselves_give_none(memory):
-    bot, tool = {"author": "bot", "role": "assistant"}, {"author": "shell", "role": "tool"}
-    memory.store(
-        *(turn(1, "pip install yaml", **bot), turn(2, "ERROR: no such package", **tool)),
-        *(turn(3, "pip install pyyaml", **bot), turn(4, "Successfully installed", **tool)),
-        *(turn(500, "I say we deploy"), turn(501, "No, never on a Friday", author="ben")),
-    )
-    memory.consolidate()
-    assert texts(memory, kind="lesson") == [
-        "When: ERROR: no such package\nDo: pip install pyyaml\nAvoid: pip install yaml"
-    ]
 
 
 def test_what_has_decayed_sleeps_until_it_is_confirmed(memory):
@@ -229,13 +153,17 @@ def test_a_change_of_topic_closes_a_window(memory, embedder, changes):
 
 
 def test_no_later_summary_repeats_what_others_said_of_an_erased_person(memory):
-    memory.store(turn(1, "Ana cannot eat Kumquats", author="ben"), turn(2, "lunch is at the Harbour", author="cy"))
+    memory.store(turn(1, "Ana cannot eat Kumquats", author="ben"), turn(2, "team lunch is at the Harbour", author="cy"))
+    memory.store(turn(3, "I booked a table for 12", author="ben"))
     memory.remember(claim(lately(), "Kumquats", "allergy", speaker="ben", channel="general", turn="1"))
     memory.consolidate()
     assert "Kumquats" in texts(memory)[0]
     erase_person(memory.database, "default", "ana")
     memory.consolidate()
-    assert (texts(memory), memory.sql("select subject from profiles")) == (["lunch, Harbour"], [])
+    assert (texts(memory), memory.sql("select subject from profiles")) == (
+        ["On 2025-01-01, cy said: “team lunch is at the Harbour” ben said: “I booked a table for 12”"],
+        [],
+    )
 
 
 def test_an_episode_comes_back_when_the_late_turn_that_replaced_it_goes(memory):
@@ -247,9 +175,3 @@ def test_an_episode_comes_back_when_the_late_turn_that_replaced_it_goes(memory):
     memory.delete(100)
     memory.consolidate()
     assert texts(memory) == first
-
-
-def test_a_conversation_that_breaks_the_server_holds_up_no_other(memory, scripted, llm):
-    scripted.respond = lambda request: status_error(500) if "poison" in str(request.body) else episode()
-    memory.store(*conversation(["poison", *OUTAGE * 3]), *conversation(OUTAGE * 3, first=5000))
-    assert (memory.consolidate(llm).waiting, texts(memory)) == (1, ["a chat"])

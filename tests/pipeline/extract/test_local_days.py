@@ -9,6 +9,7 @@ from evals.scripted_model import claims, default_script, proposal
 from pipeline.ingest.readers.audiences import Audiences
 from pipeline.ingest.readers.files import read_turns
 from pipeline.ingest.turns import Stored, store_batch
+from pipeline.read.lines import day_in_words
 from pipeline.records.schemas import TurnRecord
 from pipeline.text.zones import zone_named
 from storage import tenants
@@ -16,6 +17,7 @@ from tests.memory import claim, lately, turn
 
 INPUTS = Path(__file__).with_name("inputs")
 MOVED = "I moved to Denver yesterday."
+YESTERDAY = day_in_words(datetime.fromisoformat(lately(1)))
 IN_UTC, IN_TOKYO, IN_LOS_ANGELES = "2025-01-09T00", "2025-01-08T15", "2025-01-08T08"
 
 
@@ -134,7 +136,7 @@ def test_the_turn_that_tells_the_zone_is_a_source_but_no_evidence(memory, drain,
 def test_context_shows_the_turns_own_day(memory, drain):
     store_file(memory, "local-date-shown.jsonl")
     drain()
-    assert "[2026-12-10 c/1]" in memory.context("boiler").text
+    assert "#c, Thu 10 Dec 2026:" in memory.context("boiler").text
 
 
 def test_a_facts_dates_are_shown_in_the_tenants_zone(memory, drain, scripted):
@@ -143,10 +145,11 @@ def test_a_facts_dates_are_shown_in_the_tenants_zone(memory, drain, scripted):
     set_zone(memory, "Asia/Shanghai")
     drain()
     assert "Oslo (from 2099-03-01)" in memory.profile()
-    assert f"Oslo (from 2099-03-01) [{lately(1)} " in memory.context("Oslo", subject="ana").text
+    block = memory.context("Oslo", kinds=["fact"])
+    assert f"{YESTERDAY}:\n- ana, lives in: Oslo (from 2099-03-01)" in block.text
 
 
 def test_a_plain_date_is_the_same_day_everywhere(memory):
     memory.remember(claim(lately(1), "Oslo", valid_to="2099-03-01"))
     set_zone(memory, "America/Los_Angeles")
-    assert f"Oslo (until 2099-03-01) [{lately(1)}]" in memory.context("Oslo", subject="ana").text
+    assert f"{YESTERDAY}:\n- ana, lives in: Oslo (until 2099-03-01)" in memory.context("Oslo").text

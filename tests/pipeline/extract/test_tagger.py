@@ -100,6 +100,11 @@ def test_a_short_answer_and_a_correction_are_read_with_what_they_follow(read):
     )
 
 
+def test_a_correction_reaches_past_the_speakers_own_question(read):
+    said = turn("I live in Lisbon"), turn("What is the weather like?", "2"), turn("Sorry, I meant Porto.", "3")
+    assert stated(read(*said))[-1] == ("correct", "lives_in", "Porto")
+
+
 def test_a_turn_longer_than_the_model_is_read_to_its_end(read):
     text = "The cache is rebuilt whenever the lock file changes. " * 150 + "By the way, I am allergic to peanuts."
     assert stated(read(turn(text))) == [("assert", "allergy", "peanuts")]

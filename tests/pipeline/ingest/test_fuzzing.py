@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.ingest.claims import Remembered, remember_batch
-from pipeline.ingest.readers.files import read_claims, read_turns
+from pipeline.ingest.readers.files import FileClaim, read_claims, read_turns
 from pipeline.ingest.turns import Stored, store_batch
 from pipeline.records.errors import BadRecord, InputError
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord
@@ -102,6 +102,10 @@ def zipped(path, chance):
     return read_turns(path)
 
 
+def claims_in(path):
+    return (each.record if isinstance(each, FileClaim) else each for each in read_claims(path))
+
+
 def of_documents(read, *documents):
     return lambda path, chance: (path.write_bytes(damaged(documents, chance)), read(path))[1]
 
@@ -118,7 +122,7 @@ READERS = {
     "zip": zipped,
     "discord": of_documents(read_turns, DISCORD),
     "turns": of_documents(read_turns, turn(1), WHOLE_TURN, {"id": "1", "channel": "general", "deleted": True}),
-    "claims": of_documents(read_claims, claim("2025-01-01", "Leeds"), WHOLE_CLAIM),
+    "claims": of_documents(claims_in, claim("2025-01-01", "Leeds"), WHOLE_CLAIM),
 }
 
 

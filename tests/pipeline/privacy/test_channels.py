@@ -9,7 +9,7 @@ from pipeline.privacy.forgetting import forget
 from pipeline.privacy.visibility import StaysPrivate, overrule
 from pipeline.read import explain
 from pipeline.records.schemas import ChannelRecord, ThreadRecord
-from storage.reading import Reader
+from storage.reading import Reader, UnknownName
 from tests.memory import claim, lately, turn
 
 PUBLIC_TURN = turn(5, "hush", visibility="public")
@@ -128,7 +128,9 @@ def test_a_name_is_known_only_where_it_was_used(memory):
     assert (memory.profile(), memory.profile(channel="D1")) == ("Ana\n- lives in: Leeds", "Nightowl\n- lives in: Leeds")
     with memory.database.connection() as connection:
         readers = [Reader.for_channel(connection, "default", channel) for channel in (None, "D1")]
-        assert [reader.subject_called("Recluse") for reader in readers] == ["Recluse", "U7"]
+        assert readers[1].subject_called("Recluse") == "U7"
+        with pytest.raises(UnknownName):
+            readers[0].subject_called("Recluse")
 
 
 def test_closing_a_channel_takes_back_the_names_used_in_it(memory):

@@ -105,7 +105,7 @@ def test_a_later_correction_does_not_keep_a_value_that_was_forgotten_unread(memo
 def test_erasure_finds_the_episodes_and_quotes_of_expired_turns_by_the_name(memory, drain, scripted):
     told = "I drove Ana to Rehab in my Saab"
     scripted.always(claims(proposal(1, "owns", "Saab", told)))
-    memory.store(turn(1, told, author="ben"))
+    memory.store(turn(1, told, author="ben"), turn(3, "the roads were icy", author="ben"))
     drain()
     _expire_everything(memory)
     assert "Ana" in memory.summaries()[0]["text"]

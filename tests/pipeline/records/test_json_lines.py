@@ -113,7 +113,7 @@ def test_a_missing_file_is_refused(tmp_path, read):
 
 def test_claims_keep_numbers_as_written(chat):
     good, bad = read_claims(chat(b'{"subject":"a","key":"python","value":3.10,"ts":"2025-03-01"}\n7\n'))
-    assert good.value == "3.10"
+    assert (good.record.value, good.line) == ("3.10", 1)
     assert bad == BadRecord("chat.jsonl", 2, "is not a JSON object")
 
 

@@ -36,6 +36,39 @@ def test_a_bots_apology_closes_nothing(memory):
     assert windows(memory) == []
 
 
+def bot(number, **more):
+    return turn(number, "Noted.", author="bot", role="assistant", **more)
+
+
+@pytest.mark.parametrize(
+    ("turns", "closed"),
+    [
+        ([turn(1), bot(2), turn(3)], [1, 2]),
+        ([turn(1), turn(2, role="tool"), bot(3)], [1, 2, 3]),
+        ([turn(1), bot(6, reply_to="1")], [1, 6]),
+        ([turn(1), bot(2, thread="1")], [1]),
+    ],
+)
+def test_a_bots_live_reply_closes_the_window(memory, turns, closed):
+    memory.store(*turns, live=True)
+    memory.cut(everything=False)
+    assert windows(memory) == [(closed, "reply")]
+
+
+@pytest.mark.parametrize(
+    ("turns", "live"),
+    [
+        ([turn(1), bot(2), turn(3), bot(4, thread="3")], False),
+        ([bot(1), bot(2), bot(3, reply_to="2"), bot(4, thread="3")], True),
+        ([turn(1), bot(5), bot(6)], True),
+    ],
+)
+def test_a_backfill_and_a_feed_make_no_more_windows(memory, turns, live):
+    memory.store(*turns, live=live)
+    memory.cut(everything=False)
+    assert windows(memory) == []
+
+
 def test_backfill_measures_silence_by_the_turns_own_times(memory):
     memory.store(turn(1), turn(2), turn(3, minute=60))
     memory.cut(replace(POLICY, settling=timedelta(0)), everything=False)
