@@ -10,6 +10,8 @@ AUTHORITY_FACTOR = {Authority.HEARSAY: 0.5, Authority.OWN_WORD: 1.0, Authority.R
 REINFORCEMENT_STEP = 0.1
 # With this cap the best-repeated rumour weighs 0.65, so it cannot beat a person's fresh word.
 MAX_SPEAKER_DAYS = 4
+DORMANT_BELOW = 0.05
+"""The weight under which the night marks a fact dormant. `is_dormant` in the schema has the same number."""
 
 
 def decayed(weight: float, confirmed_at: datetime, half_life_days: float, at: datetime) -> float:
@@ -28,6 +30,8 @@ class Strength:
     sure: bool
     speaker_days: frozenset[str]
     pinned: bool = False
+    vouched_at: datetime | None = None
+    """When an analyst confirmed or set the value, or the person last repeated it after that."""
 
     @classmethod
     def of(cls, claim: Claim, min_confidence: float, *, accepted: bool = False) -> Self:
@@ -43,8 +47,12 @@ class Strength:
         reinforcement = 1 + REINFORCEMENT_STEP * (len(self.speaker_days) - 1)
         return self.confidence * AUTHORITY_FACTOR[self.authority] * reinforcement
 
+    @property
+    def confirmed_at(self) -> datetime:
+        return max(self.word.said_at, self.vouched_at or self.word.said_at)
+
     def weight(self, half_life_days: float, at: datetime) -> float:
-        return decayed(self.undecayed, self.word.said_at, half_life_days, at)
+        return decayed(self.undecayed, self.confirmed_at, half_life_days, at)
 
     def holds_off(self, challenger: Self) -> bool:
         """Whether this is pinned, and no analyst has accepted the challenger."""
@@ -57,4 +65,6 @@ class Strength:
         weaker, stronger = sorted((self, other), key=lambda each: (each.sure, each.authority, each.word.order))
         if (weaker.sure, weaker.authority) == (stronger.sure, stronger.authority):
             stronger = replace(stronger, confidence=max(weaker.confidence, stronger.confidence))
+        if (stronger.vouched_at or weaker.vouched_at) and weaker.sure and weaker.authority > Authority.HEARSAY:
+            stronger = replace(stronger, vouched_at=max(stronger.confirmed_at, weaker.confirmed_at))
         return replace(stronger, pinned=self.pinned or other.pinned).reinforced_by(weaker)

@@ -1,7 +1,7 @@
 """The fold: a slot's claims, in the order said, become fact versions and decisions. `cases.toml` has examples."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 
@@ -13,7 +13,7 @@ from conflict.drawing import Span, draw, span_of
 from conflict.facts import Fact, Standing
 from conflict.ledger import Ledger
 from conflict.rules import Obstacle, SlotRules
-from conflict.rulings import Action
+from conflict.rulings import Action, Ruling
 from conflict.state import NeedsReplay, SlotState, Timeline, Version
 from conflict.turn import Turn, turn_of, vouched_until
 
@@ -89,7 +89,9 @@ class _Fold:
         self.ledger.answer_reviews(timeline, new)
         if claim.op is Op.RETRACT:
             self._retract(timeline, new)
-        elif ruling and ruling.action is Action.BOTH:
+        elif ruling and ruling.action is Action.WRONG:
+            self._strike(timeline, new, ruling)
+        elif self.rules.keeps_both(claim):
             self._keep_both(timeline, new)
         elif self.turn.corrects(claim):
             self._correct(timeline, new)
@@ -97,13 +99,52 @@ class _Fold:
             self._assert(self.ledger.open_beside(new), new)
         else:
             self._assert(timeline, new)
+        if ruling and ruling.action is Action.SET and claim.op is Op.ASSERT and claim.target:
+            self._end_target(new, claim.target)
         if claim.op is not Op.RETRACT:
             self.state.latest[claim.speaker] = (new.key, claim.value)
         # A pinned ending holds even if nothing was left to end. A dated spell says nothing of today.
         if new.strength.pinned and claim.ends and not (claim.is_history and claim.valid_from):
             self.ledger.deny(new, new.strength)
-        if ruling:
-            self.ledger.keep_id(timeline, new, ruling)
+        if ending := self.rules.ending_of(claim):
+            self._end_by_ruling(new, ending)
+        if on_entry := ruling and self.rules.entry_ruling_on(claim):
+            self.ledger.keep_id(timeline, new, on_entry)
+
+    # Rulings
+
+    def _strike(self, timeline: Timeline, new: Version, ruling: Ruling) -> None:
+        """Keep the claims of a fact that is wrong off the timeline, and together as one version."""
+        if self.ledger.resumed:
+            raise NeedsReplay  # The state keeps no version that was never true.
+        if struck := self.ledger.struck.get(ruling):
+            self.ledger.absorb(struck, new)
+            return
+        self.ledger.struck[ruling] = new
+        holders = timeline.overlapping(new.start, vouched_until(new.first))
+        self._set_aside(timeline, new, decisions.RULED_OUT, holders[-1].strength if holders else None)
+
+    def _end_by_ruling(self, new: Version, ruling: Ruling) -> None:
+        """End the version that a claim has joined. One that had not begun to hold by then never does."""
+        claim, at = new.first, ruling.ruled_at
+        touched = ((timeline, each) for timeline in self.ledger.touched.values() for each in timeline.versions())
+        timeline, version = next((pair for pair in touched if claim.id in pair[1].evidence), (None, None))
+        if timeline is None or version is None or version.standing is Standing.HISTORY:
+            return
+        if version.standing is not Standing.TIMELINE or version.start > at:
+            self.ledger.close_reviews(timeline, version.reviews)
+            self.ledger.mark_corrected(timeline, version, new)
+        elif version.declared_end is None or version.declared_end > at:
+            version.declared_end, version.ended_by = at, None
+        self.ledger.deny(version, replace(Strength.of(claim, 0, accepted=True), vouched_at=at, pinned=ruling.pinned))
+
+    def _end_target(self, new: Version, target: str) -> None:
+        """End the value whose ending was in dispute when an analyst set another."""
+        timeline = self.ledger.timeline_for(new.key, target)
+        self.ledger.answer_reviews(timeline, new)
+        old = self.ledger.find(timeline, new.key, target)
+        if old and not self.ledger.agrees(old, new) and not self.ledger.over_by(timeline, old, new.start):
+            self._end(timeline, old, new, new.start, decisions.NEWER_WORD)
 
     def _keep_both(self, timeline: Timeline, new: Version) -> None:
         overlapping = timeline.overlapping(new.start, max(new.start, new.first.said_at))
@@ -136,8 +177,7 @@ class _Fold:
 
     def _displaced_beside(self, new: Version, until: datetime) -> list[Timeline]:
         """Find the timelines beside the main one that a new value ends, as two values both yield to a third."""
-        ruling = self.rules.ruling_on(new.first)
-        if not self.rules.one_valued or (ruling and ruling.action is Action.BOTH):
+        if not self.rules.one_valued or self.rules.keeps_both(new.first):
             return []
         return [
             each

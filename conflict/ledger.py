@@ -23,6 +23,8 @@ class Ledger:
         self.rules = rules
         self.resumed = state.last is not None
         self.never_true: list[Version] = []
+        self.struck: dict[Ruling, Version] = {}
+        """The version that each amendment has marked as wrong."""
         self.decisions: dict[str, Decision] = {}
         self.touched: dict[str, Timeline] = {}
         """The timelines that this fold has looked at. No other can have changed."""
@@ -186,7 +188,7 @@ class Ledger:
             one_valued=self.rules.one_valued,
             authority=version.strength.authority.value,
             strength=version.strength.undecayed,
-            confirmed_at=version.strength.word.said_at,
+            confirmed_at=version.strength.confirmed_at,
             half_life_days=self.rules.spec(version.key).half_life_days,
             first_claim=version.first.id,
             ended_by=ended_by,

@@ -1,16 +1,16 @@
 """Everything besides its claims that a slot's fold depends on, and who may overrule whom."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from conflict import decisions
 from conflict.catalogue import Catalogue, KeySpec
-from conflict.claims import Authority, Claim, content_id
+from conflict.claims import Authority, Claim, Op, content_id
 from conflict.decay import Strength
 from conflict.decisions import Rule
 from conflict.negation import denied_by, plain_form
-from conflict.rulings import Ruling
+from conflict.rulings import Action, Ruling
 from conflict.state import Version
 from conflict.values import Sameness
 
@@ -68,15 +68,32 @@ class SlotRules:
         ruling = self.ruling_on(claim)
         least = 0 if confirmed else self.spec(claim.key).min_confidence
         strength = Strength.of(claim, least, accepted=ruling is not None and ruling.accepts)
+        if ruling and ruling.amends and ruling.accepts:
+            strength = replace(strength, vouched_at=ruling.ruled_at)
         return replace(strength, pinned=True) if self._is_pinned(claim, ruling) else strength
 
     def ruling_on(self, claim: Claim) -> Ruling | None:
-        covering = (each for each in self.rulings if claim.source in each.sources and self._is_about(each, claim))
+        """Find the latest ruling that accepts or rejects a claim."""
+        return self._latest(claim, (each for each in self.rulings if each.action is not Action.ENDED))
+
+    def entry_ruling_on(self, claim: Claim) -> Ruling | None:
+        """Find the latest ruling that was made on a log entry. Confirming the fact leaves its "both" and its pin."""
+        return self._latest(claim, (each for each in self.rulings if not each.amends))
+
+    def keeps_both(self, claim: Claim) -> bool:
+        ruling = self.entry_ruling_on(claim)
+        return ruling is not None and ruling.action is Action.BOTH
+
+    def ending_of(self, claim: Claim) -> Ruling | None:
+        return self._latest(claim, (each for each in self.rulings if each.action is Action.ENDED))
+
+    def _latest(self, claim: Claim, rulings: Iterable[Ruling]) -> Ruling | None:
+        covering = (each for each in rulings if claim.source in each.sources and self._is_about(each, claim))
         return max(covering, key=lambda ruling: (ruling.ruled_at, ruling.action), default=None)
 
     def _is_about(self, ruling: Ruling, claim: Claim) -> bool:
         return (
-            ruling.ends == claim.ends
+            (claim.op is not Op.RETRACT if ruling.amends else ruling.ends == claim.ends)
             and self.catalogue.canonical(ruling.key) == self.catalogue.canonical(claim.key)
             and self.values.same(ruling.value, claim.value)
         )
@@ -86,14 +103,16 @@ class SlotRules:
         earlier = (
             each
             for each in self.rulings
-            if (each.pinned or each.accepts) and each.since <= claim.said_at and self._is_about(each, claim)
+            if (each.pinned or each.accepts) and each.action is not Action.ENDED
+            if each.since <= claim.said_at and self._is_about(each, claim)
         )
         last = max(earlier, key=lambda ruling: (ruling.since, ruling.ruled_at, ruling.action), default=None)
         return last is not None and not last.accepts
 
     def _is_pinned(self, claim: Claim, ruling: Ruling | None) -> bool:
         """Whether a claim is pinned: by its own ruling, or as the holder that a ruling on another claim kept."""
-        return (ruling is not None and ruling.accepts and ruling.pinned) or any(
+        own = (ruling, self.entry_ruling_on(claim)) if ruling and ruling.accepts else ()
+        return any(each and each.accepts and each.pinned for each in own) or any(
             each.pins_holder
             and each.holder_source == claim.source
             and self.values.same(each.holder_value or "", claim.value)

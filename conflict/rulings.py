@@ -11,6 +11,10 @@ class Action(StrEnum):
     BOTH = "both"
     SET = "set"
     """Accepts a claim that the analyst has made."""
+    WRONG = "wrong"
+    CONFIRM = "confirm"
+    ENDED = "ended"
+    """Ends a version at the time of the ruling, and neither accepts nor rejects its claims."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,10 +36,12 @@ class Ruling:
     challenger_claim: str | None = None
     decision_id: str | None = None
     """The id of the log entry that was ruled on. The decision on `challenger_claim` keeps it through re-folds."""
+    amends: bool = False
+    """It was made on a fact and not on a log entry, so it covers a "used to" among the fact's claims too."""
 
     @property
     def accepts(self) -> bool:
-        return self.action is not Action.REJECT
+        return self.action not in (Action.REJECT, Action.WRONG, Action.ENDED)
 
     @property
     def pins_holder(self) -> bool:

@@ -18,7 +18,8 @@ from evals.harness import Harness, harness
 from evals.locomo import Conversation
 from evals.realtalk import REPORTED_CHATS, TUNING_CHATS, chats
 from evals.retrieval import bm25
-from pipeline.read.context import NOTICES, Context, build_context
+from pipeline.read.blocks import NOTICES
+from pipeline.read.context import Context, build_context
 from pipeline.read.lines import day_in_words
 from pipeline.read.profiles import fact_sentence
 from pipeline.read.search import support

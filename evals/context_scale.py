@@ -1,18 +1,21 @@
-"""The time of `context` as turns grow tenfold, twice."""
+"""The time of `context` as turns grow tenfold, twice, and what recording the read adds."""
 
 import argparse
+import time
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from evals.harness import Harness, harness, percentile, seconds
 from evals.search_scale import KEYS, Phrases, static_model
 from pipeline.models.embedders import StaticEmbedder
-from pipeline.read.context import build_context
+from pipeline.read.context import build_context, compose, record
 from pipeline.read.search.indexing import catch_up
 from pipeline.read.search.searcher import Query, Searcher
 from workers.factories import build_searcher
@@ -56,6 +59,13 @@ def questions(phrases: Phrases) -> Iterator[Query]:
         yield Query(tenant="default", text=text, speaker=f"U{phrases.chance.randrange(PEOPLE)}")
 
 
+def recording_share(searcher: Searcher, query: Query) -> float:
+    started = time.perf_counter()
+    search, block = compose(searcher, query, BUDGET)
+    composing = time.perf_counter() - started
+    return seconds(partial(record, searcher, uuid.uuid4().hex, search, block, BUDGET)) / composing
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=100_000)
@@ -70,6 +80,8 @@ def main() -> None:
             [seconds(partial(build_context, searcher, query, BUDGET)) for searcher in searchers]
             for query in questions(phrases)
         ]
+        recording = [recording_share(searchers[1], query) for query in questions(phrases)]
+    print(f"Recording a read, at {sizes[1]:,} turns: {median(recording):.1%} of the rest of its time")
     slow = [percentile(each, 95) for each in zip(*times, strict=True)]
     for (fewer, before), (more, after) in pairwise(zip(sizes, slow, strict=True)):
         print(f"p95 at {fewer:,}, {more:,} turns: {before * 1000:.0f}, {after * 1000:.0f} ms ({after / before:.2f}×)")

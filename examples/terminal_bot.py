@@ -3,43 +3,35 @@
 import argparse
 import secrets
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, cast
 
 from factfold_client import Client, FactfoldError
 from factfold_client.commands import UNAVAILABLE, recited
+from factfold_client.records import Turn
 
 CHANNEL = "terminal"
 BUDGET = 800
 NOTED = "Noted."
 
 
-def record(memory: Client, name: str, role: Literal["user", "assistant"], text: str, reply_to: str | None) -> str:
+def record(memory: Client, name: str, text: str, **more: Any) -> str:
     turn = secrets.token_hex(4)
-    memory.enqueue(
-        {
-            "id": turn,
-            "channel": CHANNEL,
-            "author": name.lower(),
-            "author_name": name,
-            "role": role,
-            "ts": datetime.now(UTC),
-            "text": text,
-            "reply_to": reply_to,
-        }
-    )
+    said = {"id": turn, "channel": CHANNEL, "author": name.lower(), "author_name": name, "text": text}
+    memory.enqueue(cast(Turn, said | {"ts": datetime.now(UTC)} | more))
     return turn
 
 
 def reply_to(memory: Client, name: str, text: str) -> str:
+    turn, reply, used = record(memory, name, text), NOTED, None
     if text.endswith("?"):
         try:
-            return recited(memory.context(text, BUDGET, channel=CHANNEL, speaker=name.lower()))
+            block = memory.context(text, BUDGET, channel=CHANNEL, speaker=name.lower(), asking=turn)
         except FactfoldError:
             return UNAVAILABLE
-    turn = record(memory, name, "user", text, None)
-    # Recording the reply has what it answers read at once.
-    record(memory, "Bot", "assistant", NOTED, turn)
-    return NOTED if memory.flush() else "My memory is out of reach. I will deliver this the next time I run."
+        reply, used = recited(block), block["read_id"]
+    # Recording the reply has what it answers read at once, and `used` lets an analyst see what it was served.
+    record(memory, "Bot", reply, role="assistant", reply_to=turn, used=used)
+    return reply if memory.flush() else "My memory is out of reach. I will deliver this the next time I run."
 
 
 if __name__ == "__main__":

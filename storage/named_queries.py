@@ -1,6 +1,7 @@
 """SQL lives in storage/queries/*.sql, each statement under a `-- name:` line."""
 
 import re
+from collections.abc import Sequence
 from importlib.resources import files
 
 from psycopg import sql
@@ -25,6 +26,11 @@ def composed(query: bytes, **parts: sql.Composable) -> sql.Composed:
 def fragments(queries: dict[str, bytes], *names: str) -> dict[str, sql.SQL]:
     """Pick the named pieces of SQL that several statements share, for `composed`."""
     return {name: sql.SQL(f"\n{queries[name].decode()}\n") for name in names}
+
+
+def spread(name: str, values: Sequence[object] | None, count: int) -> dict[str, object]:
+    """Send a tuple as the parameters `NAME_0`, `NAME_1` and so on, or as that many nulls."""
+    return {f"{name}_{index}": value for index, value in enumerate(values or [None] * count)}
 
 
 def as_json(rows: object) -> Jsonb:

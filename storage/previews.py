@@ -17,6 +17,8 @@ class Selection:
     tenant: str
     channel: str | None = None
     since: datetime | None = None
+    extractor: str | None = None
+    """Only the windows that this one was the last to read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,12 @@ def fingerprint(connection: Connection, tenant: str, extractor: str) -> str:
 
 def windows(connection: Connection, scope: Selection, fingerprint: str) -> list[DoneWindow]:
     asked = {"tenant": scope.tenant, "channel": scope.channel, "since": scope.since, "recipe": fingerprint}
-    return [DoneWindow(**row) for row in connection.execute(SQL["windows"], asked)]
+    return [DoneWindow(**row) for row in connection.execute(SQL["windows"], asked | {"extractor": scope.extractor})]
+
+
+def extractors(connection: Connection, tenant: str) -> list[str]:
+    """Name the extractors that have read a tenant's chat."""
+    return [row["extractor"] for row in connection.execute(SQL["extractors"], {"tenant": tenant})]
 
 
 def add(
@@ -64,8 +71,9 @@ def mark_previewed(connection: Connection, tenant: str, window_ids: list[int]) -
     connection.execute(SQL["mark_previewed"], {"tenant": tenant, "windows": window_ids})
 
 
-def remove(connection: Connection, tenant: str, window_ids: list[int]) -> None:
-    connection.execute(SQL["remove"], {"tenant": tenant, "windows": window_ids})
+def mark_applied(connection: Connection, tenant: str, window_ids: list[int], extractor: str) -> None:
+    """Remove these windows' previews, and record whose reading they now have."""
+    connection.execute(SQL["mark_applied"], {"tenant": tenant, "windows": window_ids, "extractor": extractor})
 
 
 def remove_about(connection: Connection, tenant: str, subjects: Collection[str]) -> None:

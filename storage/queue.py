@@ -48,8 +48,8 @@ def hold(connection: Connection, lease: Lease) -> bool:
     return connection.execute(SQL["hold"], lease.scope).fetchone() is not None
 
 
-def complete(connection: Connection, lease: Lease, claims: int = 0) -> None:
-    connection.execute(SQL["complete"], lease.scope | {"claims": claims})
+def complete(connection: Connection, lease: Lease, claims: int = 0, extractor: str | None = None) -> None:
+    connection.execute(SQL["complete"], lease.scope | {"claims": claims, "extractor": extractor})
 
 
 def release(connection: Connection, lease: Lease) -> None:

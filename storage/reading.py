@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Generator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from conflict.catalogue import key_name
@@ -13,12 +13,15 @@ from conflict.importance import importance
 from storage import conflict_log, merges, queue, tenants
 from storage.channels import PUBLIC, may_see
 from storage.database import Connection, Row, now, one
-from storage.named_queries import load
+from storage.named_queries import load, spread
 
 SQL = load("reading")
 
 Rows = Generator[Row, None, None]
 """A stream of rows. Close it before the connection is used again."""
+
+FactPlace = tuple[str, str, datetime, datetime, str]
+TurnPlace = tuple[datetime, str, int, str]
 
 _WRITTEN_AS_A_NAME = re.compile(r"[@#].*|[^\d:]*(?:[A-Z][a-z]| |[^\0-\x7f])[^\d:]*")
 
@@ -37,6 +40,13 @@ class Reader:
     tenant: str
     channel: str | None
     audience: str
+    granted: tuple[str, ...] | None = ()
+    """Further private channels, which count only for the conflict log and the names in its filters. None is all."""
+
+    @classmethod
+    def for_all_audiences(cls, connection: Connection, tenant: str, granted: Collection[str] | None = None) -> "Reader":
+        """Make a reader of the public conflict log together with those of the granted channels."""
+        return cls(connection, tenant, None, PUBLIC, None if granted is None else tuple(granted))
 
     @classmethod
     def for_channel(
@@ -45,11 +55,9 @@ class Reader:
         """Make the reader of a channel, given by id or name. A private one outside `granted` counts as unknown."""
         if channel is None:
             return cls(connection, tenant, None, PUBLIC)
-        scope = {"tenant": tenant, "id": channel, "name": channel.removeprefix("#")}
+        scope = {"tenant": tenant, "id": channel, "name": channel.removeprefix("#"), "granted": _listed(granted)}
         rows = connection.execute(SQL["channels_called"], scope)
-        audiences = {
-            row["id"]: row["audience"] for row in rows if granted is None or row["audience"] in (PUBLIC, *granted)
-        }
+        audiences = {row["id"]: row["audience"] for row in rows if row["is_granted"]}
         channel = _the_one_meant(channel, list(audiences))
         return cls(connection, tenant, channel, audiences.get(channel, PUBLIC))
 
@@ -77,9 +85,12 @@ class Reader:
         thread: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        after: TurnPlace | None = None,
+        limit: int | None = None,
     ) -> Rows:
         """Stream the turns of the reader's channel, or those of every public one. A thread includes its root."""
-        return self._stream("turns", channel=self.channel, id=turn_id, thread=thread, since=since, until=until)
+        page = spread("after", after, 4) | {"limit": limit}
+        return self._stream("turns", channel=self.channel, id=turn_id, thread=thread, since=since, until=until, **page)
 
     def facts(
         self,
@@ -93,6 +104,8 @@ class Reader:
         known_at: datetime | None = None,
         history: bool = False,
         upcoming: bool = False,
+        after: FactPlace | None = None,
+        limit: int | None = None,
     ) -> Rows:
         """Stream the facts that hold at `as_of`, or every version. Status and weight are worked out on reading.
 
@@ -106,6 +119,8 @@ class Reader:
             "key": key and catalogue.canonical(key_name(key)),
             "ids": ids,
             "holding": list(holding),
+            "limit": limit,
+            **spread("after", after, 5),
         }
         for row in self._stream("facts", **asked, at=at, known_at=known_at, history=history, upcoming=upcoming):
             row["status"] = status_at(Standing(row.pop("standing")), row["valid_from"], row["valid_to"], at).value
@@ -127,7 +142,7 @@ class Reader:
     def channel_called(self, name: str) -> str | None:
         """Return a channel's id, if this reader may see it."""
         found = self.rows("channels_called", id=name, name=name.removeprefix("#"))
-        visible = [row["id"] for row in found if may_see(self.audience, row["audience"])]
+        visible = [row["id"] for row in found if may_see(self.audience, row["audience"]) or row["is_granted"]]
         return _the_one_meant(name, visible) if visible else None
 
     def channel_labels(self, ids: Collection[str]) -> dict[str, str]:
@@ -142,7 +157,17 @@ class Reader:
 
     @property
     def _scope(self) -> dict[str, object]:
-        return {"tenant": self.tenant, "audience": self.audience}
+        return {"tenant": self.tenant, "audience": self.audience, "granted": _listed(self.granted)}
+
+
+def place_of_fact(fact: Row) -> FactPlace:
+    """Say where a fact stands in the order of `Reader.facts`."""
+    start = fact["valid_from"] or datetime.min.replace(tzinfo=UTC)
+    return fact["subject"], fact["slot"], start, fact["confirmed_at"], fact["id"]
+
+
+def place_of_turn(turn: Row) -> TurnPlace:
+    return turn["ts"], turn["channel"], len(turn["id"]), turn["id"]
 
 
 def turns_in_other_languages(connection: Connection, tenants: Collection[str]) -> int:
@@ -159,6 +184,10 @@ def totals(connection: Connection, tenant: str) -> Row:
 
 def parked_turns(connection: Connection, tenant: str, limit: int) -> list[Row]:
     return connection.execute(SQL["parked_turns"], {"tenant": tenant, "limit": limit}).fetchall()
+
+
+def _listed(granted: Collection[str] | None) -> list[str] | None:
+    return None if granted is None else list(granted)
 
 
 def _the_one_meant(given: str, ids: list[str]) -> str:

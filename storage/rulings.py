@@ -1,6 +1,7 @@
-"""Rulings, in force and undone."""
+"""Rulings, in force and undone, and the rest of the audit trail."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 
 from psycopg import sql
 
@@ -46,8 +47,9 @@ def add(connection: Connection, tenant: str, ruling: Mapping[str, object]) -> No
     connection.execute(composed(SQL["add"], columns=columns, values=values), row)
 
 
-def undo(connection: Connection, tenant: str, ruling: int, actor: str, reason: str) -> Row:
-    return one(connection.execute(SQL["undo"], {"tenant": tenant, "id": ruling, "actor": actor, "reason": reason}))
+def undo(connection: Connection, tenant: str, ruling: int, *, actor: str, reason: str, token: str | None) -> Row:
+    signed = {"actor": actor, "reason": reason, "token": token}
+    return one(connection.execute(SQL["undo"], {"tenant": tenant, "id": ruling, **signed}))
 
 
 def audience_of(connection: Connection, tenant: str, ruling: int) -> str:
@@ -60,25 +62,47 @@ def in_force(connection: Connection, tenant: str, audience: str, subjects: Colle
     ).fetchall()
 
 
+def about(connection: Connection, tenant: str, audience: str, subject: str, limit: int | None = None) -> list[Row]:
+    """List the whole rows of the rulings on a subject's conflicts and facts, undone ones too, the latest first."""
+    scope = {"tenant": tenant, "audience": audience, "subject": subject, "limit": limit}
+    return connection.execute(SQL["about"], scope).fetchall()
+
+
+def last_review(connection: Connection, tenant: str, lesson: str) -> Row | None:
+    return connection.execute(SQL["last_review"], {"tenant": tenant, "lesson": lesson}).fetchone()
+
+
+def last_setting(connection: Connection, tenant: str, key: str) -> Row | None:
+    return connection.execute(SQL["last_setting"], {"tenant": tenant, "key": key}).fetchone()
+
+
 def trail(
-    connection: Connection, tenant: str, audience: str, *, of: Row | None = None, limit: int | None = None
+    connection: Connection,
+    tenant: str,
+    audience: str,
+    *,
+    of: Row | None = None,
+    ids: list[int] | None = None,
+    limit: int | None = None,
+    before: tuple[datetime, int] | None = None,
 ) -> list[Row]:
-    """List all rulings, or those on one entry of the log, the latest first."""
-    entry = of or {}
-    asked = {
-        "subject": entry.get("subject"),
-        "decision": entry.get("id"),
-        "ruling": (entry.get("ruling") or {}).get("id"),
-    }
-    return connection.execute(SQL["trail"], asked | {"tenant": tenant, "audience": audience, "limit": limit}).fetchall()
+    """List all that analysts have changed, or the rulings on one entry of the log, the latest first.
+
+    `before` is the time and id of the last row of the page before.
+    """
+    entry, (before_at, before_id) = of or {}, before or (None, None)
+    if of:
+        ids = [of["ruling"]["id"]] if of.get("ruling") else []
+    asked = {"subject": entry.get("subject"), "decision": entry.get("id"), "ids": ids}
+    page = {"limit": limit, "before_at": before_at, "before_id": before_id}
+    # Not prepared, since a plan for all of these filters at once would use no index.
+    scope = asked | page | {"tenant": tenant, "audience": audience}
+    return connection.execute(SQL["trail"], scope, prepare=False).fetchall()
 
 
-def cases(connection: Connection, tenant: str, audience: str) -> list[Row]:
-    return connection.execute(SQL["cases"], {"tenant": tenant, "audience": audience}).fetchall()
-
-
-def overturn_counts(connection: Connection, tenant: str, audience: str) -> list[Row]:
-    return connection.execute(SQL["overturn_counts"], {"tenant": tenant, "audience": audience}).fetchall()
+def cases(connection: Connection, tenant: str, audience: str, limit: int | None = None) -> list[Row]:
+    """List the latest rulings in force on conflicts, each with the decision as it stood."""
+    return connection.execute(SQL["cases"], {"tenant": tenant, "audience": audience, "limit": limit}).fetchall()
 
 
 def forget(connection: Connection, tenant: str, gone: Collection[Claim]) -> None:
@@ -90,11 +114,12 @@ def forget(connection: Connection, tenant: str, gone: Collection[Claim]) -> None
     def is_gone(subject: str, source: str, value: str) -> bool:
         return (subject, source) in said or (source, value) in spelled
 
-    scope = {"tenant": tenant, "sources": list({claim.source for claim in gone})}
+    ids = {claim.id for claim in gone}
+    scope = {"tenant": tenant, "sources": list({claim.source for claim in gone}), "claims": list(ids)}
     for row in connection.execute(SQL["citing"], scope).fetchall():
         left = [source for source in row["sources"] if not is_gone(row["subject"], source, row["value"])]
         holder_is_gone = is_gone(row["subject"], row["holder_source"], row["holder_value"])
-        if holder_is_gone or left != row["sources"]:
+        if holder_is_gone or left != row["sources"] or row["challenger_claim"] in ids:
             narrowed = {"tenant": tenant, "sources": left, "holder_is_gone": holder_is_gone, "gone": REASON_GONE}
             connection.execute(SQL["narrow" if left else "remove"], row | narrowed)
 

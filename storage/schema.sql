@@ -76,6 +76,10 @@ return case when visibility <> 'public' then channel else '' end;
 create function may_see(reader text, audience text) returns boolean language sql immutable parallel safe
 return audience collate "C" in ('', reader);
 
+-- Say whether an audience is public, or among the private channels that were granted. Null grants all of them.
+create function is_granted(granted text[], audience text) returns boolean language sql immutable parallel safe
+return audience = '' or granted is null or audience collate "C" = any(granted);
+
 -- Everyone who has written or been mentioned is listed with their latest name in each channel.
 create table people (
     tenant   text collate "C" not null,
@@ -87,6 +91,14 @@ create table people (
     primary key (tenant, id, channel)
 );
 create index people_by_first_name on people (tenant, split_part(lower(name), ' ', 1));
+
+-- Split a name into the words that it is found by, in lower case and without accents.
+create function name_words(name text) returns text[] language sql immutable parallel safe
+return array_remove(regexp_split_to_array(translate(
+    replace(lower(regexp_replace(normalize(name, nfkd), '[\u0300-\u036f]', '', 'g')), 'ß', 'ss'), 'øØłŁđĐı', 'oollddi'
+), '[\s!-/:-@\[-`{-~’]+'), '');
+create index people_by_word on people using gin (tenant, array_to_tsvector(name_words(name))) with (fastupdate = off);
+create index people_by_name on people (tenant, lower(name), id);
 
 -- Return a person's latest name in the channels that a reader may see.
 create function name_for(owner text, reader text, person text) returns table (name text) language sql stable
@@ -137,6 +149,7 @@ create table turns (
     -- If it is worded as a request to forget, this says what came of it. It is 'new' only until its commit.
     forget_request text check (forget_request in ('new', 'not_to_a_bot', 'unclear', 'forgot_turn', 'forgot_facts')),
     forgot_from timestamptz,  -- The time of the turn that its "forget that" removed.
+    used        text collate "C",  -- The id of the read that a bot's reply was made from.
     primary key (tenant, channel, id)
 );
 create index turns_uncut on turns (tenant, channel, thread, ts) where window_id is null;
@@ -209,6 +222,7 @@ create table windows (
     error            text,
     done_at          timestamptz,
     claims           integer,  -- The number of claims that its extraction gave.
+    extractor        text collate "C",  -- The one that last read it.
     episode_id       text collate "C",  -- The summary that covers it.
     summarized       boolean not null default false,
     summarized_by    text collate "C",  -- The model that last read it for an episode, or 'extractive'.
@@ -220,7 +234,7 @@ create table windows (
 create index windows_in_order on windows (tenant, channel, thread, last_ts);
 create index windows_ready on windows (tenant, live desc, due_at, id) where state = 'ready';
 create index windows_leased on windows (lease_until) where state = 'leased';
-create index windows_parked on windows (tenant) where state = 'parked';
+create index windows_parked on windows (tenant, first_ts, id) where state = 'parked';
 create index windows_done on windows (done_at) include (claims) where done_at is not null;
 create index windows_to_summarize on windows (tenant, channel, thread, first_ts) where not summarized;
 create index windows_by_episode on windows (tenant, episode_id) where episode_id is not null;
@@ -331,6 +345,7 @@ create table claims (
     primary key (tenant, id)
 );
 create index claims_by_slot on claims (tenant, subject, key, said_at);
+create index claims_by_speaker on claims (tenant, speaker) where speaker <> subject;
 create index claims_by_turn on claims (tenant, channel, turn_id) where channel is not null;
 create index claims_by_source on claims using gin (of_tenant(tenant, source_turns) jsonb_path_ops)
 with (fastupdate = off);
@@ -386,6 +401,7 @@ create table verdicts (
     attempts   integer not null default 0,  -- The number of bad replies.
     primary key (tenant, subject, id)
 );
+create index verdicts_joining_keys on verdicts (tenant, subject) where slot = '' and same;
 create index verdicts_wanted on verdicts (tenant) where same is null;
 
 -- A statement is a turn that may change an earlier claim about one subject: it gave a claim, or sounds like a change.
@@ -430,39 +446,54 @@ create index comparisons_by_turn on comparisons (tenant, channel, turn_id, subje
 create index comparisons_by_claim on comparisons (tenant, claim_id);
 create index comparisons_waiting on comparisons (tenant, due_at) where relation is null;
 
--- A ruling is an analyst's answer to an entry of the conflict log. An undone one stays, as the audit trail.
+-- This is the audit trail: each row is a change that an analyst made, and an undone one stays. A ruling on a conflict or
+-- on a fact is an input to the fold. The other kinds only record a change to the catalogue, a lesson or a verdict.
 create table rulings (
     id                bigint generated always as identity primary key,
     tenant            text collate "C" not null,
-    subject           text collate "C" not null,
+    kind              text not null default 'conflict'
+                      check (kind in ('conflict', 'fact', 'setting', 'lesson', 'verdict')),
+    subject           text collate "C",
     given_subject     text collate "C",  -- As in claims.
-    key               text collate "C" not null,
-    action            text not null check (action in ('accept', 'reject', 'both', 'set')),
+    key               text collate "C",
+    action            text not null,  -- For a conflict or a fact, a `conflict.rulings.Action`.
     value             text not null,
-    ends              boolean not null,  -- The claim that was ruled on ends its value.
-    sources           text[] not null,  -- The `Claim.source` of each claim covered, which outlasts re-extraction.
-    since             timestamptz not null,  -- When the claim that was ruled on was said.
-    pinned            boolean not null,  -- It also holds against what is said later.
+    ends              boolean not null default false,  -- The claim that was ruled on ends its value.
+    sources           text[] not null default '{}',  -- The `Claim.source` of each claim covered. It outlasts re-extraction.
+    since             timestamptz,  -- When the claim that was ruled on was said.
+    pinned            boolean not null default false,  -- It also holds against what is said later.
     holder_source     text,  -- With `holder_value`, the claim on the other side.
     holder_value      text,
-    decision_id       text collate "C" not null,
+    decision_id       text collate "C",
     challenger_claim  text collate "C",
+    fact_id           text collate "C",
+    lesson_id         text collate "C",
+    one_claim         text collate "C",  -- With `other_claim`, the claims that spell a verdict's two sides.
+    other_claim       text collate "C",
     channels          text[] not null,  -- Whoever may not read one of these may not know of it.
     actor             text not null,
     reason            text not null,
+    token             text collate "C",  -- The id of the token that it came with. Null for a command's.
     ruled_at          timestamptz not null default clock_timestamp(),
     undone_at         timestamptz,
     undone_by         text,
     undo_reason       text,
-    -- The rest is the decision as it stood, from which better settings are proposed.
-    rule              text not null,
-    outcome           text not null,
-    overturns         boolean not null,  -- The analyst disagreed with the rule.
-    confidence        double precision not null,
-    challenger_weight double precision not null,
+    undo_token        text collate "C",
+    -- The rest is a conflict's decision as it stood, from which better settings are proposed.
+    rule              text,
+    outcome           text,
+    overturns         boolean,  -- The analyst disagreed with the rule.
+    confidence        double precision,
+    challenger_weight double precision,
     holder_strength   double precision,
-    holder_age_days   double precision
+    holder_age_days   double precision,
+    foreign key (tenant, one_claim) references claims on delete cascade,
+    foreign key (tenant, other_claim) references claims on delete cascade
 );
+create index rulings_by_fact on rulings (tenant, fact_id) where fact_id is not null;
+create index rulings_by_lesson on rulings (tenant, lesson_id) where lesson_id is not null;
+create index rulings_by_one_claim on rulings (tenant, one_claim) where one_claim is not null;
+create index rulings_by_other_claim on rulings (tenant, other_claim) where other_claim is not null;
 create index rulings_by_subject on rulings (tenant, subject);
 create index rulings_in_order on rulings (tenant, ruled_at);
 create unique index one_ruling_at_a_time on rulings (tenant, decision_id, channels) where undone_at is null;
@@ -480,7 +511,7 @@ create function overturn_counts(audience text)
 returns table (tenant text, rule text, key text, rulings bigint, overturned bigint) language sql stable
 begin atomic
     select tenant, rule, key, count(*), count(*) filter (where overturns) from rulings
-    where undone_at is null and may_see((select audience), audience_among(tenant, channels))
+    where kind = 'conflict' and undone_at is null and may_see((select audience), audience_among(tenant, channels))
     group by tenant, rule, key;
 end;
 
@@ -494,6 +525,7 @@ create table slots (
     state       text not null,  -- A `SlotState`, as JSON, without the timelines that have rows of their own.
     primary key (tenant, subject, slot, audience)
 );
+create index slots_by_name on slots (tenant, slot, subject);
 
 -- The checkpoint of a many-valued slot has a row here for each value, so that a step reads and writes only its own.
 create table timelines (
@@ -541,6 +573,7 @@ create table facts (
 );
 create unique index facts_live on facts (tenant, id, audience) where recorded_to is null;
 create index facts_by_slot on facts (tenant, subject, slot, audience);
+create index facts_in_order on facts (tenant, subject, slot, coalesce(valid_from, confirmed_at), id);
 create index facts_by_first_claim on facts (tenant, first_claim);
 
 -- Return a fact's weight at a time. The bounds keep the product from underflowing, which Postgres treats as an error.
@@ -586,6 +619,7 @@ create table decisions (
     voided_at         timestamptz,  -- When a replay of the slot no longer made this decision.
     channel           text collate "C",  -- Where the challenger was said.
     hidden            boolean not null default false,
+    extractor         text collate "C",  -- The challenger's, copied by the triggers below so that it can be indexed.
     primary key (tenant, id, audience),
     foreign key (tenant, challenger_claim) references claims on delete cascade,
     foreign key (tenant, holder_claim) references claims on delete cascade
@@ -594,7 +628,8 @@ create index decisions_by_slot on decisions (tenant, subject, slot, audience);
 create index decisions_by_challenger on decisions (tenant, challenger_claim);
 create index decisions_by_holder on decisions (tenant, holder_claim);
 -- Each filter of the log has an index, so that a page is read in order and not sorted.
-create index decisions_in_order on decisions (tenant, decided_at, id);
+create index decisions_in_order on decisions (tenant, decided_at, id)
+include (audience, channel, hidden, voided_at, key, rule, outcome, extractor);  -- The charts read only this.
 create index decisions_of_subject on decisions (tenant, subject, decided_at, id);
 create index decisions_of_key on decisions (tenant, key, decided_at, id);
 create index decisions_of_rule on decisions (tenant, rule, decided_at, id);
@@ -602,7 +637,39 @@ create index decisions_of_channel on decisions (tenant, channel, decided_at, id)
 create index decisions_of_outcome on decisions
     (tenant, (case when voided_at is null then outcome else 'void' end), decided_at, id);
 create index decisions_open on decisions (tenant, decided_at, id) where open;
+-- Review reads the catalogue's keys one by one, and then all other keys together.
+create index decisions_open_by_weight on decisions
+    (tenant, audience, round(challenger_weight::numeric, 1), decided_at, id) where open;
+create index decisions_open_of_key on decisions
+    (tenant, audience, key, round(challenger_weight::numeric, 1), decided_at, id) where open;
+create index decisions_of_extractor on decisions (tenant, (coalesce(extractor, 'none')), decided_at, id);
+create statistics decisions_extractors on (coalesce(extractor, 'none')) from decisions;
 create statistics decisions_outcomes on (case when voided_at is null then outcome else 'void' end) from decisions;
+
+-- Give a new decision the extractor of its challenger. For the subquery, see "Steering the planner" in storage/README.md.
+create function copy_extractor() returns trigger language plpgsql set enable_seqscan = off as $$
+begin
+    new.extractor := (select extractor from claims where (tenant, id) = ((select new.tenant), new.challenger_claim));
+    return new;
+end $$;
+create trigger copy_extractor before insert on decisions for each row execute function copy_extractor();
+
+-- Keep that copy right when another judge gives a verdict again.
+create function follow_extractor() returns trigger language plpgsql as $$
+begin
+    update decisions set extractor = new.extractor where (tenant, challenger_claim) = (new.tenant, new.id);
+    return null;
+end $$;
+create trigger follow_extractor after update of extractor on claims
+for each row when (old.extractor is distinct from new.extractor) execute function follow_extractor();
+
+-- Return the name of a subject that is a channel, if the reader may see that channel.
+create function channel_subject_name(owner text, reader text, subject text) returns text language sql stable
+return (
+    select '#' || name from channels
+    where (tenant, id) = (owner collate "C", substr(subject, length('channel:') + 1) collate "C")
+        and may_see(reader, audience_of(id, visibility))
+);
 
 -- Word one side of a conflict for a reader: who it was, and their quote or else the key and value.
 create function who_said_what(reader text, claim claims) returns text language sql stable
@@ -667,6 +734,18 @@ begin atomic
     ));
 end;
 
+-- Return the conflicts of public memory and of all granted channels, each once. Of an entry's copies, one that stands
+-- goes before a void one, and then the public one first. One that was challenged in private has no other copy.
+create function decisions_among(granted text[]) returns setof decisions language sql stable
+begin atomic
+    select * from decisions as decision
+    where is_granted(granted, audience) and not hidden and (audience = '' and voided_at is null or audience = channel or not exists (
+        select from decisions where (tenant, id) = (decision.tenant, decision.id) and is_granted(granted, audience) and not hidden
+            and (voided_at is not null, audience) < (decision.voided_at is not null, decision.audience)
+        offset 0
+    ));
+end;
+
 
 -- 6. Consolidation ----------------------------------------------------------------------------------------------------
 
@@ -726,6 +805,8 @@ create index summaries_that_ask on summaries (tenant, last_ts) where asked_in <>
 create index summaries_that_answer on summaries (tenant, question) where question is not null;
 create index summaries_by_source on summaries using gin (of_tenant(tenant, source_turns) jsonb_path_ops)
 with (fastupdate = off);
+-- A lesson takes its reviews with it.
+alter table rulings add foreign key (tenant, lesson_id) references summaries on delete cascade;
 
 -- Return the questions of an episode to which a reader had no answer at a time, as known then. Null times mean now.
 create function still_open(reader text, episode summaries, at timestamptz, known_at timestamptz)
@@ -920,6 +1001,30 @@ end $$;
 -- This happens whenever a summary is deleted.
 create trigger unindex_deleted after delete on summaries for each row execute function unindex_summary();
 
+-- A read records which lines a context block had, so that a bot's answer can be traced. It holds no text, not even the
+-- question, and refers to people, turns, facts and summaries by hashes. Its lines are worded again from what is left
+-- of those when it is shown, so it can show nothing that has been removed or hidden.
+create table reads (
+    tenant   text collate "C" not null,
+    id       text collate "C" not null,
+    channel  text collate "C",  -- Where the reader spoke. Only those who may see that channel may know of the read.
+    audience text collate "C" not null,
+    read_at  timestamptz not null default clock_timestamp(),
+    known_at timestamptz not null,  -- The time as of which memory was read.
+    speaker  bytea,  -- An id_digest, like `subject`.
+    subject  bytea,
+    asking   bigint,  -- The passage_id of the asking turn.
+    said_in  text collate "C",
+    since    timestamptz,
+    until    timestamptz,
+    budget   integer not null,
+    asked_on date not null,  -- On the asker's calendar.
+    support  smallint not null,  -- As `pipeline.read.search.support.Support`.
+    lines    jsonb not null,  -- Those served and then those cut, each a `storage.reads.LineRef`.
+    primary key (tenant, id)
+);
+create index reads_by_time on reads (tenant, read_at);
+
 
 -- 8. The change feed --------------------------------------------------------------------------------------------------
 
@@ -989,15 +1094,22 @@ return coalesce(
     ''
 );
 
+-- Return the login's private channels after `set factfold.all_audiences = on`, as `is_granted` takes them, or else none.
+create function reader_grants() returns text[] language sql stable security definer
+return case when nullif(current_setting('factfold.all_audiences', true), '')::boolean and reader_tenant() is not null
+    then (select channels from tokens where sql_role = session_user) else '{}' end;
+
 -- A login reads its own tenant's public rows, and those of its audience. Only these tables are granted to it.
 alter table channels enable row level security;
 create policy reading on channels for select
-using (tenant = (select reader_tenant()) and may_see((select reader_audience()), audience_of(id, visibility)));
+using (tenant = (select reader_tenant()) and (may_see((select reader_audience()), audience_of(id, visibility))
+    or is_granted((select reader_grants()), audience_of(id, visibility))));
 
 alter table people enable row level security;
 create policy reading on people for select
 using (tenant = (select reader_tenant()) and channel in (select id from channels)
-    and exists (select from slots where subject = people.id));
+    and (exists (select from slots where subject = people.id)
+        or exists (select from claims where (tenant, speaker) = (people.tenant, people.id) and speaker <> subject offset 0)));
 
 alter table turns enable row level security;
 create policy reading on turns for select
@@ -1013,7 +1125,8 @@ using (tenant = (select reader_tenant()) and channels <@ array(select id collate
 
 alter table slots enable row level security;
 create policy reading on slots for select
-using (tenant = (select reader_tenant()) and may_see((select reader_audience()), audience));
+using (tenant = (select reader_tenant()) and (may_see((select reader_audience()), audience)
+    or is_granted((select reader_grants()), audience)));
 
 alter table facts enable row level security;
 create policy reading on facts for select
@@ -1025,7 +1138,8 @@ using (tenant = (select reader_tenant()) and may_see((select reader_audience()),
 
 alter table decisions enable row level security;
 create policy reading on decisions for select
-using (tenant = (select reader_tenant()) and may_see((select reader_audience()), audience));
+using (tenant = (select reader_tenant()) and (may_see((select reader_audience()), audience)
+    or is_granted((select reader_grants()), audience)));
 
 alter table summaries enable row level security;
 create policy reading on summaries for select
@@ -1068,22 +1182,83 @@ select evidence.tenant, fact_id, speaker, said_at, channel, turn_id, quote
 from reader_audience() as reader, evidence_for(reader, null) as evidence
 join claims on (claims.tenant, claims.id) = (evidence.tenant, evidence.claim_id);
 
--- This is the conflict log, with the value and speaker of each side.
+-- This is the conflict log, with the value, speaker, turn and extractor of each side.
 create view memory_v1.conflicts with (security_invoker) as
 select
     decision.tenant, decision.id, decision.subject, decision.key,
     case when voided_at is null then outcome else 'void' end as outcome, rule,
     reason_for(reader, reason, holder, challenger) collate "default" as reason, open, decided_at,
     challenger.channel, challenger.value as challenger_value, challenger.speaker as challenger_speaker,
-    challenger_weight, holder.value as holder_value, holder.speaker as holder_speaker, holder_weight
-from reader_audience() as reader, decisions_for(reader) as decision
+    challenger_weight, holder.value as holder_value, holder.speaker as holder_speaker, holder_weight,
+    decision.audience, coalesce(
+        name_of(decision.tenant, reader, decision.subject),
+        case when starts_with(decision.subject, 'channel:') then channel_subject_name(decision.tenant, reader, decision.subject) end
+    ) collate "default" as subject_name,
+    challenger_claim, decision.extractor as challenger_extractor, challenger.turn_id as challenger_turn,
+    name_of(decision.tenant, reader, challenger.speaker) collate "default" as challenger_speaker_name,
+    claim_ends(challenger.op, challenger.valid_to, challenger.said_at) as challenger_ends,
+    holder_claim, holder.extractor as holder_extractor, holder.turn_id as holder_turn,
+    name_of(decision.tenant, reader, holder.speaker) collate "default" as holder_speaker_name,
+    claim_ends(holder.op, holder.valid_to, holder.said_at) as holder_ends, holder.channel as holder_channel
+from (
+    select tenant, id, audience, subject, key, outcome, rule, reason, open, decided_at, voided_at, extractor,
+        challenger_claim, challenger_weight, holder_claim, holder_weight, reader collate "C"
+    from reader_audience() as reader, decisions_for(reader) as decision
+    where (select reader_grants()) = '{}'
+    union all
+    select tenant, id, audience, subject, key, outcome, rule, reason, open, decided_at, voided_at, extractor,
+        challenger_claim, challenger_weight, holder_claim, holder_weight, audience
+    from reader_grants() as granted, decisions_among(granted) as decision
+    where (select reader_grants()) is distinct from '{}'
+) as decision
 left join claims as challenger on (challenger.tenant, challenger.id) = (decision.tenant, challenger_claim)
 left join claims as holder on (holder.tenant, holder.id) = (decision.tenant, holder_claim);
 
--- This is the audit trail of rulings, undone ones included.
+-- These are the claims in force.
+create view memory_v1.claims with (security_invoker) as
+select
+    claims.tenant, claims.id, subject, key, value, op, target, relation, speaker,
+    name_of(claims.tenant, audience, speaker) collate "default" as speaker_name, said_at, valid_from, valid_to, confidence,
+    audience, channel, turn_id, quote, extractor, schema_version, recorded_at
+from claims left join channels on (channels.tenant, channels.id) = (claims.tenant, channel)
+cross join audience_of(channels.id, visibility) as audience
+where retired_at is null and (may_see((select reader_audience()), audience) or is_granted((select reader_grants()), audience));
+
+-- These are the proposals that a check refused. Logins are not granted the tables of this view and the next, so both
+-- run with their owner's rights, and test the tenant and every source themselves.
+create view memory_v1.rejections with (security_barrier) as
+select
+    tenant, source_turns -> 0 ->> 'channel' as channel, turn_id, key, value, check_name, reason,
+    (select extractor from windows where (tenant, id) = (rejections.tenant, window_id)) as extractor
+from rejections
+where (tenant = (select reader_tenant()) or not row_security_active('rejections'::regclass)) and source_turns <> '[]'
+    and not exists (
+        select from jsonb_array_elements(source_turns) as source
+        join channels on (channels.tenant, channels.id) = (rejections.tenant, source ->> 'channel')
+        where not (may_see((select reader_audience()), audience_of(channels.id, visibility))
+            or is_granted((select reader_grants()), audience_of(channels.id, visibility)))
+    );
+
+-- These are the model calls. One that has lost its sources has no known audience, and is left out.
+create view memory_v1.model_calls with (security_barrier) as
+select
+    tenant, source_turns -> 0 ->> 'channel' as channel, model, prompt_tokens, completion_tokens, seconds, error, recorded_at,
+    prompt, reply, (
+        select jsonb_agg(source - 'author' - 'thread') from jsonb_array_elements(source_turns) as source
+    ) as sources
+from traces
+where (tenant = (select reader_tenant()) or not row_security_active('traces'::regclass)) and source_turns <> '[]'
+    and not exists (
+        select from jsonb_array_elements(source_turns) as source
+        join channels on (channels.tenant, channels.id) = (traces.tenant, source ->> 'channel')
+        where not (may_see((select reader_audience()), audience_of(channels.id, visibility))
+            or is_granted((select reader_grants()), audience_of(channels.id, visibility)))
+    );
+
+-- This is the audit trail of analysts' changes, undone ones included.
 create view memory_v1.rulings with (security_invoker) as
 select tenant, decision_id, subject, key, value, action, pinned, actor, reason, ruled_at, undone_at, undone_by,
-       undo_reason, rule, outcome, overturns
+       undo_reason, rule, outcome, overturns, kind, fact_id, lesson_id, token, undo_token
 from rulings where may_see((select reader_audience()), audience_among(tenant, channels));
 
 -- This shows how often analysts have overturned each rule, for each key.
@@ -1149,6 +1324,7 @@ alter table consolidations enable row level security;
 alter table passages enable row level security;
 alter table unembedded enable row level security;
 alter table vectors enable row level security;
+alter table reads enable row level security;
 alter table changes enable row level security;
 alter table heartbeats enable row level security;
 alter table factfold_migrations enable row level security;

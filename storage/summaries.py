@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from conflict.claims import content_id
 from storage import sources
 from storage.database import Connection, Row, one
-from storage.named_queries import as_json, load
+from storage.named_queries import as_json, load, spread
 from storage.reading import Reader
 from storage.rows import Turn
 from storage.turns import TurnKey, keyed
@@ -114,8 +114,8 @@ def of_kind(reader: Reader, kind: SummaryKind) -> list[Row]:
 def visible(reader: Reader, **asked: object) -> list[Row]:
     """List what the reader may see, the latest first, with the questions that are still open for them.
 
-    It takes `ids`, `kind`, `at`, `known_at` and `limit`, and the span `since` to `until`, in which one of an episode's
-    turns must lie. With `within` all must, unless one has expired.
+    It takes `ids`, `kind`, `at`, `known_at`, `limit`, the `last_ts` and `id` to go on `after`, and the span `since` to
+    `until`, in which one of an episode's turns must lie. With `within` all must, unless one has expired.
     """
     return _listed(reader.connection, reader.tenant, audience=reader.audience, **asked)
 
@@ -140,7 +140,8 @@ def review(
     return connection.execute(SQL["review"], scope).rowcount > 0
 
 
-def _listed(connection: Connection, tenant: str, **asked: object) -> list[Row]:
+def _listed(connection: Connection, tenant: str, after: Any = None, **asked: object) -> list[Row]:
     unasked = dict.fromkeys(("ids", "kind", "audience", "at", "known_at", "since", "until", "within", "limit"))
+    asked |= spread("after", after, 2)
     # Not prepared, since a plan for all of these filters at once would use no index.
     return connection.execute(SQL["listed"], unasked | asked | {"tenant": tenant}, prepare=False).fetchall()

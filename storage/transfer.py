@@ -20,7 +20,6 @@ TABLES = (
         "statements",
         "comparisons",
         "verdicts",
-        "rulings",
         "passages",
         "vectors",
         "slots",
@@ -29,7 +28,7 @@ TABLES = (
         "evidence",
         "decisions",
     ),
-    *("summaries", "profiles", "consolidations"),
+    *("summaries", "rulings", "profiles", "consolidations", "reads"),
 )
 FORMER_TABLES = ("summary_sources",)
 LEFT_BEHIND = ("tokens", "tenant_service", "staged_extractions", "changes", "unembedded")

@@ -39,6 +39,7 @@ class Incoming(Protocol):
     mentions: dict[str, str] | None
     edited_ts: datetime | None
     ends_thread: bool
+    used: str | None
 
 
 @dataclass

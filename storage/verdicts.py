@@ -162,12 +162,19 @@ def store_verdict(
 
 
 def visible_verdicts(
-    connection: Connection, tenant: str, audience: str, limit: int, subject: str | None = None, id_: str | None = None
+    connection: Connection,
+    tenant: str,
+    audience: str,
+    limit: int,
+    subject: str | None = None,
+    id_: str | None = None,
 ) -> list[Row]:
-    """List the latest verdicts, merges first, leaving out any with a spelling that this audience cannot see."""
-    rows = connection.execute(
-        SQL["verdicts"], {"tenant": tenant, "subject": subject, "id": id_, "limit": limit, "audience": audience}
-    ).fetchall()
+    """List the latest verdicts, merges first, leaving out any with a spelling that this audience cannot see.
+
+    `limit` counts those too, so a short page need not be the last.
+    """
+    scope = {"tenant": tenant, "subject": subject, "id": id_, "audience": audience}
+    rows = connection.execute(SQL["verdicts"], scope | {"limit": limit}).fetchall()
     rules = rules_of(connection, tenant, {row["subject"] for row in rows})
 
     def slots(row: Row) -> list[tuple[str, str]]:

@@ -32,6 +32,8 @@ class Turn(TypedDict, total=False):
     visibility: Visibility | None
     edited_ts: Time | None
     ends_thread: bool
+    used: str | None
+    """The `read_id` of the context that a bot's reply was made from."""
     markup: Literal["slack", "discord"]
     names: dict[str, str]
     """Names by id, for the users, channels and roles in the markup of `text`."""
@@ -107,6 +109,8 @@ class Context(TypedDict):
     known_at: str
     found: bool
     """False if memory holds nothing on the question. The text then says so."""
+    read_id: str
+    """Record the reply with this as `used`, so that an analyst can see what it was served."""
 
 
 class StoredTurn(TypedDict):

@@ -13,7 +13,6 @@ from factfold.cli.failures import FAILED, BadInput
 from factfold.cli.options import Channel, Json, Since, Tenant, Until, moment_option, optional_name
 from factfold.cli.output import SHORT_ID, counted, day, listing, minute, result, say_lines, tell, write_json
 from factfold.cli.progress import progress
-from pipeline.text.cleaning import clean
 
 if TYPE_CHECKING:
     from pipeline.consolidate.report import Report
@@ -126,6 +125,8 @@ def lessons(
 ) -> None:
     """List, review or export what bots have been taught."""
     from pipeline.read.skills import write_skills
+    from pipeline.review.lessons import review_lesson
+    from pipeline.review.rulings import Signature
     from storage import summaries
 
     if (approve and reject) or bool(approve or reject) != bool(actor):
@@ -136,7 +137,7 @@ def lessons(
             if len(meant) != 1:
                 raise BadInput(f"{counted(len(meant), 'lesson')} here with an id that starts with {prefix}")
             review: summaries.Review = "approved" if approve else "rejected"
-            summaries.review(reader.connection, tenant, meant[0], review, actor or "", clean(reason))
+            review_lesson(reader, meant[0], review, Signature.of_command(actor, reason))
         rows = summaries.of_kind(reader, "lesson")
     if export:
         for file in write_skills(tenant, rows, export):

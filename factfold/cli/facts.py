@@ -21,8 +21,12 @@ from factfold.cli.options import (
     moment_option,
     optional_name,
 )
-from factfold.cli.output import SHORT_ID, Row, counted, day, listing, minute, named, say, table, write_json
+from factfold.cli.output import SHORT_ID, Row, counted, day, listing, minute, named, say, say_lines, table, write_json
+from factfold.cli.trail import show_trail
 from pipeline.text.cleaning import clean
+from pipeline.text.remarks import shortened
+
+CUT_CHARACTERS = 140
 
 app = typer.Typer()
 
@@ -130,12 +134,19 @@ def _explain_fact(story: Row) -> None:
     table(("said (UTC)", "by", "where", "turn", "quote"), map(_evidence_cells, story["claims"]))
     _heading("Versions")
     show_facts(story["versions"])
+    if story["rulings"]:
+        _heading("Rulings")
+        show_trail(story["rulings"])
     _show_decisions(story["decisions"])
 
 
 def _explain_turn(story: Row) -> None:
     say(f"{named(story, 'author')} in #{named(story, 'channel')}, {minute(story['ts'])}: {story['text']}", "bold")
     say(f"Outcome: {story['outcome']}.")
+    if story["read"]:
+        _explain_read(story["read"])
+    elif story["used"]:
+        say("The read that it names is not on record here. It may be private, or have expired.")
     if window := story["window"]:
         say(f"Window {window['id']}: {counted(window['turns'], 'turn')}, closed by {window['closed_by']}.")
     if traces := story["traces"]:
@@ -145,7 +156,7 @@ def _explain_turn(story: Row) -> None:
         say(f"Before an edit, from {minute(revision['written_at'])}: {revision['text']}")
     if claims := [claim for claim in story["claims"] if not claim["relation"]]:
         _heading("Claims")
-        table(("op", "key", "value", "confidence", "quote"), map(_claim_cells, claims))
+        table(("subject", "op", "key", "value", "confidence", "outcome", "quote"), map(_claim_cells, claims))
     if rejected := [each for each in story["rejected"] if each["check"] not in ("gate", "language")]:
         _heading("Refused")
         table(("key", "value", "check", "reason"), ((r["key"], r["value"], r["check"], r["reason"]) for r in rejected))
@@ -159,7 +170,25 @@ def _explain_turn(story: Row) -> None:
 
 
 def _claim_cells(claim: Row) -> tuple[str, ...]:
-    return claim["op"], claim["key"], claim["value"], f"{claim['confidence']:.2f}", claim["quote"] or ""
+    stated = named(claim, "subject"), claim["op"], claim["key"], claim["value"]
+    return *stated, f"{claim['confidence']:.2f}", claim["outcome"], claim["quote"] or ""
+
+
+def _explain_read(read: Row) -> None:
+    if asked := read["question"]:
+        say(f"It answers {named(asked, 'author')}: {asked['text']}")
+    _heading(f"Served at {minute(read['read_at'])}, within {read['budget']:,} tokens")
+    say_lines(read["text"], if_empty="")
+    if read["gone"]:
+        say(f"It also had {counted(read['gone'], 'line')} that can no longer be shown.")
+    _heading("Cut by the budget")
+    cut = ((line["heading"], shortened(line["text"], CUT_CHARACTERS)) for line in read["cut"])
+    table(("where", "line"), cut, if_empty="Nothing.")
+    _heading("Changed since")
+    changed = [(line["text"], line["changed"]) for line in (*read["served"], *read["cut"]) if line.get("changed")]
+    learned = [(f"- {named(fact, 'subject')}, {fact['key']}: {fact['value']}", "new") for fact in read["learned"]]
+    table(("line", "change"), [*changed, *learned], if_empty="Nothing.")
+    say()
 
 
 def _evidence_cells(claim: Row) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from factfold.cli import (
     imports,
     privacy,
     reextraction,
+    rulings,
     search,
     services,
     tenants,
@@ -32,7 +33,7 @@ app = typer.Typer(
 for module in (
     *(services, backups, tenants),
     *(imports, exports, reextraction, evaluation),
-    *(facts, search, consolidation, conflicts, privacy),
+    *(facts, search, consolidation, conflicts, rulings, privacy),
 ):
     app.add_typer(module.app)
 app.add_typer(tokens.app, name="token")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from factfold.cli.database import open_database
-from factfold.cli.failures import FAILED
-from factfold.cli.options import Channel, Json, Moment, Tenant, moment_option
+from factfold.cli.failures import FAILED, BadInput
+from factfold.cli.options import Channel, Json, Moment, Tenant, moment_option, optional_name
 from factfold.cli.output import Row, counted, day, named, notes, result, table, tell, write_json
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ app = typer.Typer()
 def reextract(
     channel: Channel = None,
     since: Annotated[Moment, moment_option("Only the windows that reach this time or later.")] = None,
+    extractor: Annotated[str | None, optional_name("NAME", "Only what this extractor was the last to read.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Make the change that was shown.")] = False,
     tenant: Tenant = "default",
     json: Json = False,
@@ -30,7 +31,7 @@ def reextract(
     """Show what the current model and prompt would change, in every channel or in one."""
     from factfold.cli.models import prepare_models
     from pipeline.extract.reextract import Reextraction
-    from storage.previews import Selection
+    from storage.previews import Selection, extractors
     from storage.reading import Reader
     from workers.factories import build_extractor
     from workers.model_choice import destination
@@ -39,7 +40,10 @@ def reextract(
     settings = Settings()
     with open_database() as database:
         with database.connection() as connection:
-            selection = Selection(tenant, Reader.for_channel(connection, tenant, channel).channel, since)
+            selection = Selection(tenant, Reader.for_channel(connection, tenant, channel).channel, since, extractor)
+            if extractor and extractor not in (known := extractors(connection, tenant)):
+                choices = f"Choose one of {', '.join(known)}" if known else "Nothing has been read yet"
+                raise BadInput(f"no extractor called {extractor} has read this tenant's chat. {choices}")
         tell(destination(settings))
         prepare_models(settings)
         with notes.status("Comparing") as spinner:

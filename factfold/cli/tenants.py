@@ -79,16 +79,19 @@ def tenant_(
 @app.command()
 def keys(
     load: Annotated[Path | None, typer.Option(metavar="FILE", help="Replace the tenant's own keys, in TOML.")] = None,
+    actor: Annotated[str | None, typer.Option(help="Who loads them, for the audit trail.")] = None,
+    reason: Annotated[str, typer.Option(help="Why.")] = "",
     tenant: Tenant = "default",
     json: Json = False,
 ) -> None:
     """List the key catalogue, or extend it and re-fold."""
     from pipeline.review.catalogue import extend_catalogue
+    from pipeline.review.rulings import Signature
     from storage import tenants
 
     with open_database() as database:
         if load:
-            extend_catalogue(database, tenant, _text_of(load))
+            extend_catalogue(database, tenant, _text_of(load), Signature.of_command(actor, reason))
         with database.connection() as connection:
             specs = tenants.catalogue(connection, tenant).keys
     listing(

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from factfold.console import sign_in
-from factfold.console.pages import health, log, people, review, tuning, turn
+from factfold.console.pages import ask, charts, conflict, health, log, people, review, tuning, turn
 from factfold.console.rendering import rendered
 from factfold.console.visit import Analyst
 from factfold.http.services import Services
@@ -28,7 +28,7 @@ def build_console(services: Services) -> FastAPI:
     app.state.services = services
     app.mount("/static", StaticFiles(packages=[("factfold.console", "static")]))
     app.include_router(sign_in.router)
-    for module in (log, review, people, turn, health, tuning):
+    for module in (log, charts, conflict, review, people, turn, ask, health, tuning):
         app.include_router(module.router, dependencies=[Depends(_within_share, scope="function")])
 
     @app.middleware("http")

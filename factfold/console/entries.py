@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from storage import review
 from storage.database import Row
 from storage.reading import Reader
-from storage.turns import keyed
 
 SIDES = ("holder", "challenger")
 
@@ -15,19 +15,25 @@ def with_conversations(reader: Reader, entries: Iterable[Row]) -> list[Row]:
     entries = list(entries)
     cited = {(entry[f"{side}_channel"], entry[f"{side}_turn"]) for entry in entries for side in SIDES}
     around = defaultdict(list)
-    for turn in reader.rows("turns_around", **keyed(reader.tenant, [pair for pair in cited if all(pair)])):
+    for turn in review.turns_around(reader, [pair for pair in cited if all(pair)]):
         around[turn["channel"], turn["centre"]].append(turn)
 
     def side_of(entry: Row, side: str) -> Row:
         own = {name.removeprefix(f"{side}_"): value for name, value in entry.items() if name.startswith(f"{side}_")}
         turns = around[own["channel"], own["turn"]]
-        return own | {"side": side, "around": turns, "said": next((t for t in turns if t["id"] == own["turn"]), None)}
+        said = next((turn for turn in turns if turn["id"] == own["turn"]), None)
+        earlier = turns[: turns.index(said)] if said else []
+        # A first reply answers the root of its thread, and a later one may answer any turn since.
+        answered = [turn for turn in earlier if turn["is_parent"]] or [turn for turn in earlier[-1:] if turn["is_root"]]
+        return own | {"side": side, "around": turns, "said": said, "question": next(iter(answered), None)}
 
     return [entry | {"sides": [side_of(entry, side) for side in SIDES]} for entry in entries]
 
 
 def with_versions(reader: Reader, entry: Row) -> Row:
     """Add `versions` to an entry: those of its slot, as they are now."""
+    keys = {entry["key"], entry["challenger_key"], entry["holder_key"] or entry["key"]}
     facts = list(reader.facts(subject=entry["subject"], history=True))
-    slots = {fact["slot"] for fact in facts if fact["key"] == entry["key"]}
-    return entry | {"versions": [fact for fact in facts if fact["slot"] in slots]}
+    slots = {fact["slot"] for fact in facts if fact["key"] in keys}
+    versions = [fact for fact in facts if fact["slot"] in slots]
+    return entry | {"versions": versions, "has_many_keys": len(keys | {fact["key"] for fact in versions}) > 1}

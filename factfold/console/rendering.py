@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from pipeline.read.links import link_to
@@ -14,6 +15,7 @@ from pipeline.review.rulings import ANALYST, version_of
 from storage.consolidations import trouble
 
 ROOT = "/console"
+CHANNEL_SUBJECT = "channel:"
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -28,8 +30,17 @@ def _sentence(text: str) -> Markup:
     return Markup().join(Markup("<bdi>{}</bdi>").format(part) if odd % 2 else part for odd, part in enumerate(parts))
 
 
-def _named(row: Mapping[str, Any], column: str) -> Markup:
+def _with_commands(text: str) -> Markup:
+    """Set what a message has in backticks as code."""
+    parts = re.split(r"`(.+?)`", text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else part for odd, part in enumerate(parts))
+
+
+@pass_context
+def _named(context: Context, row: Mapping[str, Any], column: str) -> Markup:
     name = row.get(f"{column}_name") or row[column]
+    if column in ("subject", "speaker") and name.startswith(CHANNEL_SUBJECT):
+        name = context["channel_label"](name.removeprefix(CHANNEL_SUBJECT)) or name
     return Markup("<bdi>{}</bdi>").format(
         f"{name.removeprefix(ANALYST)} (analyst)" if name.startswith(ANALYST) else name
     )
@@ -56,6 +67,7 @@ _templates.filters |= {
     "number": lambda count: f"{count:,}",
     "words": lambda name: name.replace("_", " "),
     "age": _age,
+    "commands": _with_commands,
     "named": _named,
     "original": link_to,
     "sentence": _sentence,

@@ -2,7 +2,7 @@
 
 import hmac
 from typing import Annotated
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
@@ -21,6 +21,16 @@ def token_of(request: Request) -> str | None:
 
 def form_proof(token: str) -> str:
     return hmac.new(token.encode(errors="replace"), b"console form", "sha256").hexdigest()
+
+
+def remembered_actor(request: Request, token_id: str | None) -> str:
+    """Return the name that this browser last signed with, unless that was under another token."""
+    owner, _, actor = unquote(request.cookies.get(_actor_cookie_name(request), "")).partition(" ")
+    return actor if owner == token_id else ""
+
+
+def remember_actor(request: Request, response: Response, token_id: str | None, actor: str) -> None:
+    _keep(response, _actor_cookie_name(request), f"{token_id} {actor}")
 
 
 def check_form(request: Request, proof: str) -> None:
@@ -55,6 +65,7 @@ def sign_out(request: Request) -> Response:
     _refuse_other_sites(request)
     response = back_to("")
     response.delete_cookie(_cookie_name(request), ROOT)
+    response.delete_cookie(_actor_cookie_name(request), ROOT)
     return response
 
 
@@ -64,10 +75,14 @@ def back_to(address: str) -> Response:
 
 
 def _signed_in(request: Request, token: str, address: str) -> Response:
-    response, value = back_to(address), quote(token.strip()[:200], errors="replace")
-    # Lax, so that a shared link opens signed in.
-    response.set_cookie(_cookie_name(request), value, COOKIE_SECONDS, path=ROOT, httponly=True, samesite="lax")
+    response = back_to(address)
+    _keep(response, _cookie_name(request), token.strip()[:200])
     return response
+
+
+def _keep(response: Response, cookie: str, text: str) -> None:
+    # Lax, so that a shared link opens signed in.
+    response.set_cookie(cookie, quote(text, errors="replace"), COOKIE_SECONDS, path=ROOT, httponly=True, samesite="lax")
 
 
 def _refuse_other_sites(request: Request) -> None:
@@ -78,3 +93,7 @@ def _refuse_other_sites(request: Request) -> None:
 def _cookie_name(request: Request) -> str:
     # Cookies ignore ports, and several homes can run on one host.
     return f"factfold_{request.url.port or 0}"
+
+
+def _actor_cookie_name(request: Request) -> str:
+    return f"{_cookie_name(request)}_actor"

@@ -8,7 +8,6 @@ from itertools import groupby
 from conflict.decay import decayed
 from storage.database import Row
 
-VERSIONS_DRAWN = 40
 CURVE_POINTS = 40
 TICKS = 4
 HEAVIEST = 1.3
@@ -45,8 +44,8 @@ def drawn_slots(facts: Sequence[Row], axis: Axis) -> list[Row]:
         {
             "keys": sorted({fact["key"] for fact in versions}),
             "half_life_days": versions[-1]["half_life_days"],
-            "left_out": max(0, len(versions) - VERSIONS_DRAWN),
-            "versions": [fact | _bar_and_curve(fact, axis) for fact in versions[-VERSIONS_DRAWN:]],
+            "name": versions[0]["slot"],
+            "versions": [fact | _bar_and_curve(fact, axis) for fact in versions],
         }
         for versions in slots
     ]
@@ -63,7 +62,7 @@ def _bar_and_curve(fact: Row, axis: Axis) -> Row:
     points = (
         f"{axis.place(each)},{100 - 100 * weight / HEAVIEST:.1f}" for each, weight in zip(moments, weights, strict=True)
     )
-    curve = " ".join(points)
+    curve = "" if fact.get("is_said_later") else " ".join(points)
     return {
         "x": axis.place(start),
         "width": round(max(axis.place(end) - axis.place(start), THINNEST_BAR), 2),

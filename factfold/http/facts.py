@@ -1,5 +1,6 @@
 """Routes that list facts and turns, explain one, and list the conflict log."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -8,13 +9,15 @@ from pydantic import BaseModel, ConfigDict
 
 from conflict.facts import Status
 from factfold.http.auth import MayRead, reader_for
-from factfold.http.parameters import Channel, Flag, Moment, Subject, Until
+from factfold.http.parameters import Channel, Flag, Moment, Paged, Subject, Until
 from factfold.http.replies import Problem, reply
 from factfold.http.services import Shared
 from pipeline.read import explain
 from pipeline.read.lookups import facts_with_value, linked_turns
 from pipeline.records.fields import Id, OptionalId
-from pipeline.review.filters import log_filter
+from pipeline.review.filters import counted_fields, log_filter
+from storage import conflict_log
+from storage.reading import FactPlace, Reader, TurnPlace, place_of_fact, place_of_turn
 
 router = APIRouter(tags=["read"])
 
@@ -40,12 +43,14 @@ class Fact(BaseModel):
 
 class Facts(BaseModel):
     facts: list[Fact]
+    next_cursor: str | None = None
 
 
 @router.get("/facts", response_model=Facts)
 def list_facts(
     grant: MayRead,
     services: Shared,
+    page: Paged,
     subject: Subject = None,
     channel: Channel = None,
     as_of: Moment = None,
@@ -57,13 +62,17 @@ def list_facts(
     """What holds now or at `as_of`, as it was known at `known_at`. `history` gives every version."""
     with reader_for(services, grant, channel) as reader:
         asked = {"subject": reader.subject_called(subject), "key": key, "as_of": as_of, "known_at": known_at}
-        return reply({"facts": list(facts_with_value(reader, value, history=history, **asked))})
+        # Values are matched after the query, which therefore cannot count them.
+        span = {"after": page.after(FactPlace), "limit": None if value else page.rows_to_read}
+        facts = list(facts_with_value(reader, value, history=history, **asked, **span))
+        return reply(page.answer("facts", facts, place_of_fact))
 
 
 @router.get("/turns")
 def list_turns(
     grant: MayRead,
     services: Shared,
+    page: Paged,
     channel: Channel = None,
     thread: Annotated[OptionalId, Query(description="Only this thread, with its root.")] = None,
     since: Moment = None,
@@ -71,7 +80,8 @@ def list_turns(
 ) -> Response:
     """The turns of one channel, or of every public one, the oldest first."""
     with reader_for(services, grant, channel) as reader:
-        return reply({"turns": list(linked_turns(reader, thread=thread, since=since, until=until))})
+        span = {"since": since, "until": until, "after": page.after(TurnPlace), "limit": page.rows_to_read}
+        return reply(page.answer("turns", list(linked_turns(reader, thread=thread, **span)), place_of_turn))
 
 
 @router.get("/why", responses={404: {"model": Problem}})
@@ -107,20 +117,38 @@ def explain_fact(grant: MayRead, services: Shared, fact: Id, channel: Channel = 
 def list_conflicts(
     grant: MayRead,
     services: Shared,
+    page: Paged,
     subject: Subject = None,
     channel: Channel = None,
     open: Flag = False,
     key: str | None = None,
     outcome: str | None = None,
     rule: str | None = None,
+    extractor: str | None = None,
     said_in: str | None = None,
     since: str | None = None,
     until: str | None = None,
+    all_audiences: Flag = False,
+    count_by: str | None = None,
 ) -> Response:
-    """The conflict log, oldest first."""
+    """The conflict log, oldest first, or its counts. `all_audiences` adds every channel that the token was granted."""
+    if all_audiences and channel:
+        raise HTTPException(422, "give all_audiences or channel, not both; said_in narrows to one channel")
+    try:
+        fields = [] if count_by is None else counted_fields(count_by)
+    except ValueError as error:
+        raise HTTPException(422, f"count_by: {error}") from None
     typed = {"subject": subject, "key": key, "outcome": outcome, "rule": rule, "said_in": said_in}
-    with reader_for(services, grant, channel) as reader:
-        asked, faults = log_filter(reader, typed | {"since": since, "until": until}, only_open=open)
+    with reader_for(services, grant, channel) as own:
+        reader = Reader.for_all_audiences(own.connection, grant.tenant, grant.channels) if all_audiences else own
+        asked, faults = log_filter(
+            reader, typed | {"extractor": extractor, "since": since, "until": until}, only_open=open
+        )
         if faults:
             raise HTTPException(422, " ".join(f"{name}: {fault}" for name, fault in faults.items()))
-        return reply({"conflicts": list(reader.conflicts(**vars(asked)))})
+        where = reader.connection, reader.tenant, reader.audience
+        if fields:
+            return reply(page.of_list("conflicts", conflict_log.counts(*where, asked, fields)))
+        rest = replace(asked, after=page.after(conflict_log.Place))
+        found = list(conflict_log.entries(*where, rest, limit=page.rows_to_read))
+        return reply(page.answer("conflicts", found, conflict_log.place_of))

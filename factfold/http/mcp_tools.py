@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any
@@ -133,7 +133,9 @@ def add_tools(server: MCPServer, services: Services) -> None:
     ) -> dict[str, Any]:
         """Read a thread, or the messages of a span of time, the oldest first. `cut` says whether there are more."""
         with allowed(context, Scope.READ) as (grant, channel), reader_for(services, grant, channel) as reader:
-            return _first("turns", linked_turns(reader, thread=thread, since=since, until=until), limit)
+            # A search result's thread may be in any channel that this connection may read.
+            anywhere = replace(reader, channel=None) if thread else reader
+            return _first("turns", linked_turns(anywhere, thread=thread, since=since, until=until), limit)
 
     @server.tool(annotations=READ_ONLY)
     def history(

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
 from factfold.http.auth import MayRead, reader_for
-from factfold.http.parameters import Channel, Flag, Moment, Question, SaidIn, Subject, Until
+from factfold.http.parameters import Channel, Flag, Moment, Paged, Question, SaidIn, Subject, Until
 from factfold.http.replies import reply
 from factfold.http.services import Shared
 from pipeline.read.context import MAX_BUDGET, build_context
@@ -110,18 +110,18 @@ def profile(
 
 
 @router.get("/lessons")
-def lessons(grant: MayRead, services: Shared, channel: Channel = None) -> Response:
+def lessons(grant: MayRead, services: Shared, page: Paged, channel: Channel = None) -> Response:
     """The approved lessons, each with its Markdown skill."""
     with reader_for(services, grant, channel) as reader:
         approved = [row for row in summaries.of_kind(reader, "lesson") if row["review"] == "approved"]
-    return reply({"lessons": [row | {"name": skill_name(row), "skill": as_skill(row)} for row in approved]})
+    return reply(page.of_list("lessons", [row | {"name": skill_name(row), "skill": as_skill(row)} for row in approved]))
 
 
 @router.get("/stale")
-def stale(grant: MayRead, services: Shared, subject: Subject = None, channel: Channel = None) -> Response:
+def stale(grant: MayRead, services: Shared, page: Paged, subject: Subject = None, channel: Channel = None) -> Response:
     """Facts that matter and are worth asking about again."""
     with reader_for(services, grant, channel) as reader:
-        return reply({"facts": worth_asking(reader, reader.subject_called(subject))})
+        return reply(page.of_list("facts", worth_asking(reader, reader.subject_called(subject))))
 
 
 @router.get("/feed")

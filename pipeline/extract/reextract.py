@@ -133,5 +133,5 @@ class Reextraction:
             earlier = claims.extracted_from(connection, self._tenant, keys)
             store_claims(connection, self._tenant, new, origin, replacing=earlier)
             statements.replace(connection, self._tenant, keys, stated)
-            previews.remove(connection, self._tenant, ids)
+            previews.mark_applied(connection, self._tenant, ids, self._extractor.name)
         report.changes = fact_changes(before, reader.facts(as_of=moment, history=True))

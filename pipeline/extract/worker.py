@@ -148,7 +148,7 @@ class WindowProcessor:
         earlier = claims.extracted_from(connection, tenant, keys)
         shown = sources.listed(relied_on, relied_on[0].channel) if relied_on else []
         traces.replace_rejections(connection, tenant, lease.window_id, extraction.rejections, shown)
-        queue.complete(connection, lease, len(extraction.claims))
+        queue.complete(connection, lease, len(extraction.claims), self._extractor.name)
         # Late, since other windows may be waiting for its subjects' locks.
         store_claims(connection, tenant, extraction.claims, Origin(self._extractor.name, SCHEMA_VERSION), earlier)
         statements.replace(connection, tenant, keys, extraction.statements)

@@ -24,7 +24,8 @@ REACH = timedelta(hours=1)
 ANSWER_TIME = timedelta(minutes=10)
 TURNS_SEEN = 20
 
-_THANKS = re.compile(r"\W*(?:(?:ok|okay|great|cool)\W+)?(?:thanks|thank you|thx)\W*", re.IGNORECASE)
+_THANKS = re.compile(r"\W*(?:(?:ok|okay|great|cool|nice|thanks|thank you|thx)\b\W*)+", re.IGNORECASE)
+_NUMBER_OR_LINK = re.compile(r"https?://\S+|\d+")
 
 
 def settle(connection: Connection, tenant: str, key: TurnKey) -> None:
@@ -103,27 +104,34 @@ class _Scene:
         said = [each for each in self.earlier[: self.earlier.index(reply)] if each.role == "user"]
         if reply.reply_to:
             return next((each for each in said if each.id == reply.reply_to), None)
-        return said[-1] if said and reply.ts - said[-1].ts <= ANSWER_TIME else None
+        if not said or reply.ts - said[-1].ts > ANSWER_TIME:
+            return None
+        # A feed's post may follow a person's by chance. It brings numbers or links of its own.
+        brings_its_own = not set(_NUMBER_OR_LINK.findall(reply.text)) <= set(_NUMBER_OR_LINK.findall(said[-1].text))
+        return None if brings_its_own and not (self.stored.is_direct or reply.thread) else said[-1]
 
     def _turn_meant(self) -> Turn | None:
         """Find what "that" is: the speaker's last statement, if nobody but a bot has spoken since."""
         request = self.stored.turn
         if request.edited_ts:
             return None  # It may mean its own earlier text.
-        answered = None
+        answered, unlinked = None, 0
         for turn in reversed(self.earlier):
             if answered and turn.id != answered:
                 continue
             answered = None
             if turn.role == "assistant":
-                if self._answered_by(turn) is None:
-                    return None  # It answers a turn that is missing.
+                unlinked += not turn.reply_to
+                if self._answered_by(turn) is None or unlinked > 1:
+                    return None  # It answers a turn that is missing, or may do.
                 answered = turn.reply_to
             elif turn.author not in self.ids or (not request.reply_to and request.ts - turn.ts > REACH):
                 return None
             elif not _THANKS.fullmatch(turn.text):
                 # After a question, "forget that" means "never mind".
                 return None if is_question(turn) or request_in(turn.text, turn.mentions) else turn
+            else:
+                unlinked = 0
         return None
 
     def _delete_replies(self, meant: Turn | None, since: datetime) -> None:

@@ -23,10 +23,12 @@ def summaries_by_id(reader: Reader, ids: Sequence[str], at: datetime, known_at: 
     return {row["id"]: row for row in marked(reader, rows, at, known_at) if row["review"] == "approved"}
 
 
-def episodes_in(reader: Reader, since: datetime | None = None, until: datetime | None = None) -> list[Row]:
-    """List the episodes with a turn in a span, the latest first. Raises EmptySpan."""
+def episodes_in(
+    reader: Reader, since: datetime | None = None, until: datetime | None = None, **page: object
+) -> list[Row]:
+    """List the episodes with a turn in a span, the latest first. It takes `after` and `limit`. Raises EmptySpan."""
     check_span(since, until)
-    rows = summaries.visible(reader, kind="episode", since=since, until=until)
+    rows = summaries.visible(reader, kind="episode", since=since, until=until, **page)
     return marked(reader, rows, now(reader.connection), None)
 
 

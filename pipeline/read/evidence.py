@@ -11,7 +11,7 @@ from pipeline.read.exchanges import is_bots_answer, key_of, only_asks, prompts_o
 from pipeline.read.search.questions import Question
 from pipeline.read.search.ranking import Hit
 from pipeline.read.search.results import Found, described
-from pipeline.read.search.searcher import Query, Search
+from pipeline.read.search.searcher import Search
 from pipeline.read.search.support import Support, support_for
 from pipeline.text.words import words
 from storage.database import Row
@@ -51,18 +51,22 @@ class Evidence:
         return set(map(key_of, self.found.result["sources"]))
 
 
-def evidence_for(search: Search, query: Query) -> tuple[list[Evidence], Support]:
+def evidence_for(search: Search, as_asked: str) -> tuple[list[Evidence], Support]:
     """List the evidence, and say how well it supports an answer."""
     scope, question, time = search.scope, search.question, search.question.time
-    found = [each for each in described(scope, search.hits()[:CONSIDERED]) if _may_be_told(each, query)]
+    found = [each for each in described(scope, search.hits()[:CONSIDERED]) if _may_be_told(each, search.asking)]
+    if not question.wants_others:
+        found = [each for each in found if not _is_anothers_fact(each, question)]
     if question.wants_open:
         found = [each for each in found if each.stored.get("open_questions")]
     prompts = prompts_of(scope, (each.stored for each in filter(_is_turn, found)))
     found = [
         each for each in found if not (_is_turn(each) and is_bots_answer(each.stored, prompts.get(key_of(each.stored))))
     ]
-    prompts = {key: prompt for key, prompt in prompts.items() if prompt["id"] != query.asking and scope.people is None}
-    evidence, size = list(_weighed(search, query.text, found, prompts)), search.size
+    prompts = {
+        key: prompt for key, prompt in prompts.items() if key_of(prompt) != search.asking and scope.people is None
+    }
+    evidence, size = list(_weighed(search, as_asked, found, prompts)), search.size
     then = [each for each in evidence if time and time.spoken_of.holds(each.found.hit.passage.at)]
     if then and support_for(question, [each.led_by for each in then], size) is Support.CLEAR:
         evidence = then
@@ -73,11 +77,18 @@ def _is_turn(found: Found) -> bool:
     return found.hit.passage.kind == "turn"
 
 
-def _may_be_told(found: Found, query: Query) -> bool:
+def _is_anothers_fact(found: Found, question: Question) -> bool:
+    """Whether it is a fact about another member, which names none of those asked about. Such facts all read alike."""
+    fact = found.stored
+    is_of_member = found.hit.passage.kind == "fact" and fact["subject_name"] and fact["subject"] not in question.people
+    return bool(is_of_member) and not any(name in fact["value"].lower() for name in question.names)
+
+
+def _may_be_told(found: Found, asking: TurnKey | None) -> bool:
     """Leave out the asking turn, requests to forget, and what was never held true."""
     if found.stored.get("asks_to_forget"):
         return False
-    is_asking = {source["id"] for source in found.result["sources"]} == {query.asking}
+    is_asking = set(map(key_of, found.result["sources"])) == {asking}
     return not is_asking and found.result.get("status") not in ("held", "disputed", "corrected")
 
 

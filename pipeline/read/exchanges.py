@@ -41,7 +41,9 @@ def is_bots_answer(turn: Row, prompt: Row | None) -> bool:
     """Whether a bot said this to somebody. It may have made it up, or have taken it from memory that has changed."""
     if turn["role"] == "user":
         return False
-    if turn["role"] == "system" or turn["visibility"] == "dm" or _SECOND_PERSON.search(turn["text"]):
+    if turn["used"] or turn["role"] == "system" or turn["visibility"] == "dm" or _SECOND_PERSON.search(turn["text"]):
+        return True
+    if prompt is None and turn["reply_to"]:
         return True
     if prompt is None or prompt["role"] != "user":
         return False

@@ -37,7 +37,7 @@ _UNKNOWING = re.compile(
 
 def who_knows(searcher: Searcher, query: Query) -> list[Row]:
     """List members with the messages that show their knowledge, the best first."""
-    with searcher.opened(replace(query, kinds=["fact", "turn"])) as search:
+    with searcher.opened(replace(query, kinds=["fact", "turn"], is_topic=True)) as search:
         hits, reader = search.hits()[:CONSIDERED], search.scope.reader
         if search.question.is_broad or not support_for(search.question, hits, search.size):
             return []
@@ -54,9 +54,7 @@ def who_knows(searcher: Searcher, query: Query) -> list[Row]:
 
 def _signs(search: Search, found: Sequence[Found]) -> Iterator[tuple[str, float, Row]]:
     """Yield whose knowledge each result shows, and how strongly."""
-    on_topic = [
-        each for each in found if each.hit.coverage >= LEAST_COVERAGE or each.hit.similarity >= LEAST_SIMILARITY
-    ]
+    on_topic = [each for each in found if _is_on_topic(each, search.question.text)]
     turns = [each for each in found if each.result["kind"] == "turn" and each.stored["role"] == "user"]
     prompts = prompts_of(search.scope, (each.stored for each in turns))
     told = {key_of(each.stored): each.stored for each in on_topic if each.result["kind"] == "turn"}
@@ -82,6 +80,14 @@ def _signs(search: Search, found: Sequence[Found]) -> Iterator[tuple[str, float,
             continue
         if not fact["sources"] or not all(key_of(source) in asked for source in fact["sources"]):
             yield fact["subject"], OF_KEYS[fact["key"]], each.result
+
+
+def _is_on_topic(found: Found, topic: str) -> bool:
+    """Whether a result fits the topic, and not only by its person's name."""
+    row = found.stored
+    name, said = (row["subject_name"], row["value"]) if "value" in row else (row["author_name"], row["text"])
+    is_by_name = set(words(topic)) & set(words(name or "")) - set(words(said))
+    return not is_by_name and (found.hit.coverage >= LEAST_COVERAGE or found.hit.similarity >= LEAST_SIMILARITY)
 
 
 def _is_knowing(text: str) -> bool:

@@ -1,6 +1,8 @@
 """Explain one fact or one turn: its claims, its decisions and what came of them."""
 
 from pipeline.privacy.wording import request_in
+from pipeline.read.fact_rulings import with_rulings
+from pipeline.read.tracing import read_behind
 from storage import forget_requests
 from storage.database import Row
 from storage.reading import Ambiguous, Reader
@@ -15,7 +17,7 @@ def of_fact(reader: Reader, id_or_prefix: str) -> Row | None:
         raise Ambiguous(f"more than one fact's id starts with {id_or_prefix}; give more of it")
     (fact,) = facts
     claims = reader.rows("claims", fact=fact["id"], channel=None, turn=None)
-    return fact | {
+    return with_rulings(reader, fact) | {
         "claims": claims,
         "decisions": list(reader.conflicts(claims=[claim["id"] for claim in claims])),
         "versions": [
@@ -34,18 +36,30 @@ def _explain_turn(reader: Reader, turn: Row) -> Row:
     window = next(iter(reader.rows("window_of_turn", **place)), None)
     claims = reader.rows("claims", fact=None, **place)
     rejected = reader.rows("rejections", **place)
+    facts = list(reader.facts(ids=[claim["fact"] for claim in claims if claim["fact"]], history=True))
+    decisions = list(reader.conflicts(claims=[claim["id"] for claim in claims]))
+    traces = reader.rows("traces", **place)
     return turn | {
         "outcome": _request_outcome(reader, turn)
         or _outcome(turn, window, [claim for claim in claims if not claim["relation"]], rejected),
         "window": window,
-        "claims": claims,
+        "read": read_behind(reader, turn),
+        "claims": [claim | _fate(claim, facts, decisions) for claim in claims],
         "rejected": rejected,
-        "facts": list(reader.facts(ids=[claim["fact"] for claim in claims if claim["fact"]], history=True)),
-        "decisions": list(reader.conflicts(claims=[claim["id"] for claim in claims])),
+        "facts": facts,
+        "decisions": decisions,
         "comparisons": reader.rows("comparisons", **place),
         "revisions": reader.rows("revisions", **place),
-        "traces": reader.rows("traces", **place),
+        "traces": [trace | {"read_it": bool(window and trace["window"] == window["id"])} for trace in traces],
     }
+
+
+def _fate(claim: Row, facts: list[Row], decisions: list[Row]) -> Row:
+    """Say what became of a claim: its fact's status, or else how its conflict ended, with the rule's reason."""
+    made = [each for each in decisions if each["challenger_claim"] == claim["id"] and each["outcome"] != "void"]
+    status = next((fact["status"] for fact in facts if fact["id"] == claim["fact"]), None)
+    outcome = made[-1]["outcome"] if made and (status is None or claim["op"] == "retract") else status
+    return {"outcome": outcome or "no effect", "grounds": made[-1]["grounds"] if made else None}
 
 
 def _request_outcome(reader: Reader, turn: Row) -> str | None:

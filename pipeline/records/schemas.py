@@ -55,6 +55,8 @@ class TurnRecord(BaseModel):
     mentions: Mentions = None
     """User id to the name that stands in `text` after an @."""
     ends_thread: Annotated[bool, defaulting_to(False)] = False
+    used: OptionalId = None
+    """The `read_id` of the context that a bot's reply was made from."""
 
     @field_validator("thread")
     @classmethod

@@ -8,7 +8,7 @@ from conflict.decisions import RULES, Outcome
 from pipeline.records.times import asked_close, asked_time
 from pipeline.text.cleaning import clean
 from storage import tenants
-from storage.conflict_log import Filter
+from storage.conflict_log import COUNTED_BY, Filter
 from storage.reading import Ambiguous, Reader, UnknownName
 
 OUTCOMES = (*map(str, Outcome), "void")
@@ -24,11 +24,16 @@ def log_filter(
             raise ValueError("No channel that you may read here has this name or id.")
         return found
 
+    def subject(name: str) -> str | None:
+        found = reader.channel_called(name) if name.startswith("#") else None
+        return f"channel:{found}" if found else reader.subject_called(name)
+
     readers: dict[str, Callable[[str], Any]] = {
-        "subject": reader.subject_called,
+        "subject": subject,
         "key": lambda key: tenants.catalogue(reader.connection, reader.tenant).canonical(key_name(key)),
         "outcome": _one_of(OUTCOMES),
         "rule": _one_of(RULES),
+        "extractor": str,
         "said_in": channel,
         "since": asked_time,
         "until": asked_close,
@@ -42,7 +47,15 @@ def log_filter(
             faults[name] = str(error)
     if "since" in fields and "until" in fields and fields["until"] < fields["since"]:
         faults["until"] = "This is before the start."
-    return Filter(only_open=only_open, **fields), faults
+    return Filter(only_open=only_open, granted=reader.granted, **fields), faults
+
+
+def counted_fields(typed: str) -> list[str]:
+    """Parse a list such as `key,week`. Raises ValueError."""
+    fields = list(dict.fromkeys(name.strip().lower() for name in typed.split(",")))
+    if not set(fields) <= set(COUNTED_BY):
+        raise ValueError(f"Choose from {', '.join(COUNTED_BY)}, with commas between.")
+    return fields
 
 
 def _one_of(choices: Collection[str]) -> Callable[[str], str]:

@@ -1,26 +1,29 @@
 """An analyst's word on a conflict or a verdict: store it, and fold again."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
-from conflict.claims import Claim, Op
+from conflict.claims import Claim, Op, source_of
 from conflict.decisions import Outcome
 from conflict.rulings import Action
-from conflict.values import can_be_same
+from conflict.values import can_be_same, normal
 from pipeline.fold.refold import refold, store_claims, store_verdict
 from pipeline.privacy.redaction.redactor import redact, redact_value
 from pipeline.records.limits import MAX_NAME_CHARACTERS, MAX_VALUE_CHARACTERS
 from pipeline.text.cleaning import clean
-from storage import channels, locks, rulings, tenants, verdicts
-from storage.channels import PUBLIC
+from storage import channels, claims, locks, rulings, tenants, verdicts
+from storage.channels import PUBLIC, may_see
 from storage.database import Connection, Database, Row, now
 from storage.reading import Ambiguous, Reader
 from storage.rows import SourcedClaim
 from storage.verdicts import Pair
 
 ANALYST = "analyst:"
+UNNAMED = "command line"
+REPLACED = "replaced by another ruling"
 Choice = Literal["accept", "reject", "both", "set", "undo"]
 
 
@@ -42,17 +45,52 @@ class RuledMeanwhile(Exception):
 class Signature:
     actor: str
     reason: str
+    token: str | None = None
+    """The id of the token that it came with. A command has none."""
 
     @classmethod
-    def checked(cls, actor: str, reason: str) -> "Signature":
-        return cls(
-            _filled("actor", actor, MAX_NAME_CHARACTERS), redact(_filled("reason", reason, MAX_VALUE_CHARACTERS))
+    def checked(cls, actor: str, reason: str, token: str | None = None) -> "Signature":
+        actor, reason = _filled("actor", actor, MAX_NAME_CHARACTERS), _filled("reason", reason, MAX_VALUE_CHARACTERS)
+        return cls(actor, redact(reason), token)
+
+    @classmethod
+    def of_command(cls, actor: str | None, reason: str) -> "Signature":
+        """Sign a command that needs neither a name nor a reason."""
+        signed = cls.checked(actor or UNNAMED, reason.strip() or "none")
+        return signed if reason.strip() else replace(signed, reason="")
+
+    def made(self, ruling: Row) -> bool:
+        return (ruling["actor"], ruling["reason"], ruling["token"]) == (self.actor, self.reason, self.token)
+
+    def undid(self, ruling: Row) -> bool:
+        return (ruling["undone_by"], ruling["undo_reason"], ruling["undo_token"]) == (
+            self.actor,
+            self.reason,
+            self.token,
         )
 
 
 def version_of(entry: Row) -> str:
-    """A version tag for a log entry, which differs whenever an analyst would decide on other grounds."""
-    return f"{entry['outcome']}-{entry['rule']}-{(entry['ruling'] or {}).get('id', 0)}"
+    """Return an entry's version tag, which differs once the entry, its slot's facts or a ruling on them has changed."""
+    return str(entry["version"])
+
+
+def is_sent_again(made: Iterable[Row], choice: str, by: Signature, *, pin: bool, value: str) -> bool:
+    """Say whether the last thing that happened to these rulings is this very request, as when a form is sent twice."""
+    last = max(made, key=lambda each: (each["undone_at"] or each["ruled_at"], each["id"]), default=None)
+    if last is None or last["undone_at"]:
+        return last is not None and choice == "undo" and by.undid(last)
+    is_same_value = choice != "set" or normal(last["value"]) == normal(redact_value(last["key"], clean(value)))
+    return by.made(last) and (last["action"], last["pinned"]) == (choice, pin) and is_same_value
+
+
+def refusal(what: str, standing: Row | None, by: Signature) -> RuledMeanwhile:
+    cause = (
+        f"{standing['actor']} has ruled on this {what} ({standing['action']})"
+        if standing and standing["actor"] != by.actor
+        else f"This {what}, or another value of its key, has changed since it was shown"
+    )
+    return RuledMeanwhile(f"{cause}, so nothing was changed. To rule otherwise, look again or undo that first.")
 
 
 def rule(
@@ -76,18 +114,20 @@ def rule(
         locks.lock_subjects(connection, tenant, [_found(connection, tenant, audience, decision)[1]["subject"]])
         reader, entry = _found(connection, tenant, audience, decision)
         standing = entry["ruling"]
-        is_anothers = standing and choice != "undo" and standing["actor"] != by.actor
-        if seen not in (None, version_of(entry)) or (is_anothers and seen is None):
-            who = (
-                f"{standing['actor']} has ruled on this entry ({standing['action']})"
-                if standing
-                else "The entry has changed"
-            )
-            raise RuledMeanwhile(f"{who}, so nothing was changed. To rule otherwise, look again or undo that first.")
+        viewer = replace(reader, audience=audience or reader.audience)
+        if seen is not None and seen not in [version_of(each) for each in viewer.conflicts(id=entry["id"])]:
+            made = rulings.about(connection, tenant, reader.audience, entry["subject"])
+            # An entry shows an amendment of its challenger too, and a ruling from before a new extraction.
+            on_it = (each for each in made if each["decision_id"] == entry["id"] or _covers(each, entry))
+            if is_sent_again(on_it, choice, by, pin=pin, value=value):
+                return entry
+            raise refusal("entry", standing, by)
+        if seen is None and standing and choice != "undo" and standing["actor"] != by.actor:
+            raise refusal("entry", standing, by)
         if standing and rulings.audience_of(connection, tenant, standing["id"]) != reader.audience:
             raise BadRuling("action", "The ruling in force is public, so undo it on its public entry.")
         if standing:
-            _undo(reader, entry, by if choice == "undo" else replace(by, reason="replaced by another ruling"))
+            undo(reader, standing["id"], by if choice == "undo" else replace(by, reason=REPLACED))
         elif choice == "undo":
             raise BadRuling("action", "No ruling is in force on this entry.")
         if choice != "undo":
@@ -113,14 +153,21 @@ def _found(connection: Connection, tenant: str, audience: str | None, prefix: st
     return live[0]
 
 
-def _undo(reader: Reader, entry: Row, by: Signature) -> None:
+def _covers(ruling: Row, entry: Row) -> bool:
+    return (
+        source_of(entry["challenger_claim"], entry["challenger_channel"], entry["challenger_turn"]) in ruling["sources"]
+    )
+
+
+def undo(reader: Reader, ruling: int, by: Signature) -> None:
+    """Take a ruling out of force, and fold again. Needs its subject's lock."""
     connection, tenant = reader.connection, reader.tenant
-    undone = rulings.undo(connection, tenant, entry["ruling"]["id"], by.actor, by.reason)
+    undone = rulings.undo(connection, tenant, ruling, **vars(by))
     if undone["action"] == Action.SET:
         set_by_it = rulings.claims_with_ids(connection, tenant, undone["sources"]).values()
         store_claims(connection, tenant, [], None, replacing=set_by_it)
     audiences = channels.private_among(connection, tenant, undone["channels"]) or {PUBLIC}
-    refold(connection, tenant, disturbed={(entry["subject"], entry["key"])}, audiences=audiences)
+    refold(connection, tenant, disturbed={(undone["subject"], undone["key"])}, audiences=audiences)
 
 
 def _make(reader: Reader, entry: Row, action: Action, by: Signature, pin: bool, value: str) -> None:
@@ -132,7 +179,15 @@ def _make(reader: Reader, entry: Row, action: Action, by: Signature, pin: bool, 
     if action is Action.BOTH and (holder is None or holder.ends or challenger.ends):
         raise BadRuling("action", "Keeping both takes two values, and this entry has one.")
     if action is Action.SET:
-        ruled, kept = _analysts_claim(reader, challenger, by, value), challenger
+        kept = holder if challenger.ends and holder and not holder.ends else challenger
+        said_at = max(now(connection), challenger.said_at + timedelta(microseconds=1))
+        ruled = replace(
+            analysts_claim(reader, challenger, by, value),
+            said_at=said_at,
+            # An ending has no value to correct. The value that it is about ends where the new one begins.
+            op=Op.ASSERT if challenger.ends else Op.CORRECT,
+            target=None if kept.ends else kept.value,
+        ).identified("ruling")
         covered = [ruled]
     else:
         ruled, kept = challenger, holder or challenger
@@ -156,19 +211,24 @@ def _make(reader: Reader, entry: Row, action: Action, by: Signature, pin: bool, 
     refold(connection, tenant, disturbed={(entry["subject"], entry["key"])}, audiences=[reader.audience])
 
 
-def _analysts_claim(reader: Reader, challenger: Claim, by: Signature, value: str) -> Claim:
-    """Make the claim for a value that an analyst sets. It corrects the challenger, if that has a value to correct."""
+def analysts_claim(reader: Reader, wrong: Claim, by: Signature, value: str) -> Claim:
+    """Draft the claim for a value that an analyst sets. It corrects another, follows it at once, and has no id."""
+    value = redact_value(wrong.key, _filled("value", value, MAX_VALUE_CHARACTERS))
+    if listed := tenants.catalogue(reader.connection, reader.tenant).spec(wrong.key).values:
+        value = next((each for each in listed if normal(each) == normal(value)), "")
+        if not value:
+            raise BadRuling("value", f"The key {wrong.key} takes only these values: {', '.join(listed)}.")
     return Claim(
         id="",
-        subject=rulings.given_subject(reader.connection, reader.tenant, challenger.id) or challenger.subject,
-        key=challenger.key,
-        value=redact_value(challenger.key, _filled("value", value, MAX_VALUE_CHARACTERS)),
+        subject=rulings.given_subject(reader.connection, reader.tenant, wrong.id) or wrong.subject,
+        key=wrong.key,
+        value=value,
         speaker=ANALYST + by.actor,
-        said_at=max(now(reader.connection), challenger.said_at + timedelta(microseconds=1)),
-        op=Op.ASSERT if challenger.ends else Op.CORRECT,
-        target=None if challenger.ends else challenger.value,
-        channel=reader.audience or challenger.channel,
-    ).identified("ruling")
+        said_at=wrong.said_at + timedelta(microseconds=1),
+        op=Op.CORRECT,
+        target=wrong.value,
+        channel=reader.audience or wrong.channel,
+    )
 
 
 def _as_it_stood(reader: Reader, entry: Row, action: Action, challenger: Claim, holder: Claim | None) -> Row:
@@ -195,11 +255,41 @@ def overrule_verdict(
         if row is None:
             raise NoSuchEntry("no such pair")
         if seen != str(row["decided_at"]):
+            if (row["same"], row["decided_by"], row["reason"]) == (same, ANALYST + by.actor, by.reason):
+                return  # The form was sent twice.
             raise RuledMeanwhile(f"{row['decided_by']} has judged this pair meanwhile, so nothing was changed.")
         if same and not can_be_same(row["one"], row["other"]):
             raise BadRuling("action", "Values that differ in a number, a date or a negation are never the same.")
         pair = Pair(subject, row["slot"], row["one"], row["other"])
         store_verdict(connection, tenant, pair, same=same, decided_by=ANALYST + by.actor, reason=by.reason)
+        _record_verdict(Reader(connection, tenant, audience or None, audience), pair, by, same=same)
+
+
+def _record_verdict(reader: Reader, pair: Pair, by: Signature, *, same: bool) -> None:
+    """Put a verdict in the trail. It rests on a claim for each spelling, so it is seen and removed with them."""
+    connection, tenant, of_keys = reader.connection, reader.tenant, pair.slot == verdicts.KEYS
+    slot_of = tenants.catalogue(connection, tenant).slot
+    said = claims.in_force(connection, tenant, claims.keys_of(connection, tenant, [pair.subject]))
+    visible = [
+        claim
+        for claim, audience in sorted(said, key=lambda each: (each[1] != PUBLIC, each[0].order))
+        if may_see(reader.audience, audience)
+    ]
+
+    def spellings(claim: Claim) -> tuple[str, ...]:
+        return (claim.key, slot_of(claim.key)) if of_keys else (normal(claim.value), normal(claim.target or ""))
+
+    found = (next((claim for claim in visible if text in spellings(claim)), None) for text in (pair.one, pair.other))
+    sides = {name: claim for name, claim in zip(("one_claim", "other_claim"), found, strict=True) if claim}
+    rulings.add(
+        connection,
+        tenant,
+        {"kind": "verdict", "action": "same" if same else "different", "subject": pair.subject, **vars(by)}
+        | {"key": pair.slot or None, "value": f"{pair.one} / {pair.other}"}
+        | {"given_subject": next((rulings.given_subject(connection, tenant, each.id) for each in sides.values()), None)}
+        | {name: claim.id for name, claim in sides.items()}
+        | {"channels": sorted({claim.channel for claim in sides.values() if claim.channel})},
+    )
 
 
 def _filled(field: str, text: str, limit: int) -> str:

@@ -67,4 +67,4 @@ where claims.tenant = %(tenant)s and subject = any(%(subjects)s);
 -- A ruling follows the visibility of its channels even after their claims have gone.
 select subject from claims where tenant = %(tenant)s and channel = any(%(channels)s)
 union
-select subject from rulings where tenant = %(tenant)s and channels && %(channels)s::text[];
+select subject from rulings where tenant = %(tenant)s and channels && %(channels)s::text[] and subject is not null;

@@ -64,6 +64,9 @@ unstated as (delete from statements where tenant = %(tenant)s and subject = any(
 unknown as (delete from facts where tenant = %(tenant)s and subject = any(%(people)s)),
 unsupported as (delete from evidence where tenant = %(tenant)s and subject = any(%(people)s)),
 undecided as (delete from decisions where tenant = %(tenant)s and subject = any(%(people)s)),
+unread as (
+    delete from reads where tenant = %(tenant)s and array[speaker, subject] && array(select id_digest(unnest(%(people)s::text[])))
+),
 unprofiled as (delete from profiles where tenant = %(tenant)s and subject = any(%(people)s))
 update turns set mentions = nullif(mentions - %(people)s::text[], '{}')
 where tenant = %(tenant)s and mentions ?| %(people)s::text[];
@@ -74,6 +77,7 @@ with unruled as (delete from rulings where tenant = %(tenant)s and %(channel)s =
 unprofiled as (
     delete from profiles where tenant = %(tenant)s and (audience = %(channel)s or subject = 'channel:' || %(channel)s)
 ),
+unread as (delete from reads where tenant = %(tenant)s and %(channel)s in (channel, said_in)),
 unnamed as (delete from people where (tenant, channel) = (%(tenant)s, %(channel)s))
 update channels set name = null, named_at = null where (tenant, id) = (%(tenant)s, %(channel)s);
 

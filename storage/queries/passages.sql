@@ -131,9 +131,9 @@ cross join lateral (
 
 -- name: turns
 -- The turns with these ids. One is outdated if it gave facts, and none of them holds any more. A turn's prompt
--- is the one that it replies to, or else the last of someone else's just before it (a person's, for a bot's turn), or
+-- is the one that it replies to, or else the last of someone else's just before it (for a bot, a person's question), or
 -- else its thread's root.
-select turns.channel, turns.id, turns.author, turns.author_name, turns.role, turns.ts, turns.text, turns.reply_to,
+select turns.channel, turns.id, turns.author, turns.author_name, turns.role, turns.ts, turns.text, turns.reply_to, turns.used,
        turns.forget_request is not null as asks_to_forget, nullif(turns.thread, '') as thread, channels.guild, channels.visibility, coalesce(turns.reply_to, (
     select before.id from (
         select ref from passages
@@ -145,7 +145,8 @@ select turns.channel, turns.id, turns.author, turns.author_name, turns.role, tur
     ) as recent
     cross join lateral (select * from turns as it where (tenant, channel, id) = (%(tenant)s, turns.channel, ref) offset 0) as before
     where before.author <> turns.author and 'user' in (before.role, turns.role)
-    order by before.ts desc, length(before.id) desc, before.id desc limit 1
+    order by turns.role <> 'user' and strpos(before.text, '?') > 0 and before.ts > turns.ts - interval '2 minutes' desc,
+             before.ts desc, length(before.id) desc, before.id desc limit 1
 ), nullif(nullif(turns.thread, ''), turns.id)) as prompt, coalesce((
     select not bool_or(fact.standing in ('held', 'disputed') or fact.standing = 'timeline' and coalesce(fact.valid_to > %(at)s, true))
     from claims
@@ -162,7 +163,13 @@ from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
 cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, asked.channel, asked.id) offset 0) as turns
 join channels on (channels.tenant, channels.id) = (%(tenant)s, turns.channel)
 where may_see(%(audience)s, audience_of(channels.id, visibility))
-    and turns.received_at <= coalesce(%(known_at)s, 'infinity'::timestamptz);
+    and turns.received_at <= coalesce(%(known_at)s, 'infinity'::timestamptz)
+    -- Only reading it will tell whether a turn has what its author has since asked to be forgotten.
+    and case when (select state from windows where id = turns.window_id) = 'done' then true else not exists (
+        select from turns as request
+        where (request.tenant, request.author) = (%(tenant)s, turns.author) and request.ts > turns.ts
+            and request.forget_request = 'forgot_facts'
+    ) end;
 
 -- name: vectors_of_turns
 select asked.channel, asked.id, embedding::real[] from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)

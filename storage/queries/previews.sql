@@ -12,7 +12,14 @@ left join staged_extractions as staged
 where windows.tenant = %(tenant)s and windows.state = 'done' and not channels.excluded
     and (%(channel)s::text is null or windows.channel = %(channel)s)
     and (%(since)s::timestamptz is null or windows.last_ts >= %(since)s)
+    and (%(extractor)s::text is null or windows.extractor = %(extractor)s)
 order by windows.first_ts, windows.id;
+
+-- name: extractors
+select extractor from windows where tenant = %(tenant)s and extractor is not null
+union
+select extractor from claims where tenant = %(tenant)s and extractor is not null and relation is null
+order by 1;
 
 -- name: add
 -- Store a preview. The lock makes a late turn that reopens the window wait, so that its trigger finds this row.
@@ -34,8 +41,9 @@ select channel, id from turns where tenant = %(tenant)s and window_id = any(%(wi
 -- name: mark_previewed
 update staged_extractions set previewed = true where tenant = %(tenant)s and window_id = any(%(windows)s);
 
--- name: remove
-delete from staged_extractions where tenant = %(tenant)s and window_id = any(%(windows)s);
+-- name: mark_applied
+with removed as (delete from staged_extractions where tenant = %(tenant)s and window_id = any(%(windows)s))
+update windows set extractor = %(extractor)s where tenant = %(tenant)s and id = any(%(windows)s);
 
 -- name: remove_about
 delete from staged_extractions

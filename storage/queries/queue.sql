@@ -42,7 +42,8 @@ where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 
 -- name: complete
 update windows
-set state = 'done', attempts = 0, error = null, lease_token = null, lease_until = null, done_at = now(), claims = %(claims)s
+set state = 'done', attempts = 0, error = null, lease_token = null, lease_until = null, done_at = now(), claims = %(claims)s,
+    extractor = %(extractor)s
 where tenant = %(tenant)s and id = %(window)s and lease_token = %(token)s;
 
 -- name: record_server_error

@@ -1,5 +1,5 @@
 -- name: channels_called
-select id, audience_of(id, visibility) as audience
+select id, audience_of(id, visibility) as audience, is_granted(%(granted)s, audience_of(id, visibility))
 from channels where tenant = %(tenant)s and (id = %(id)s or lower(name) = lower(%(name)s)) order by id;
 
 -- name: channel_labels
@@ -11,14 +11,15 @@ select called.id, coalesce(person, called.id) as subject
 from (
     select people.id from people join channels on (channels.tenant, channels.id) = (people.tenant, channel)
     where people.tenant = %(tenant)s and (people.id = %(id)s or lower(people.name) = lower(%(name)s))
-        and may_see(%(audience)s, audience_of(channel, visibility))
+        and (may_see(%(audience)s, audience_of(channel, visibility)) or is_granted(%(granted)s, audience_of(channel, visibility)))
     union
-    (select subject from slots where (tenant, subject) = (%(tenant)s, %(id)s) and may_see(%(audience)s, audience) limit 1)
+    (select subject from slots where (tenant, subject) = (%(tenant)s, %(id)s)
+        and (may_see(%(audience)s, audience) or is_granted(%(granted)s, audience)) limit 1)
 ) as called
 left join merged_ids on (merged_ids.tenant, merged_ids.id) = (%(tenant)s, called.id);
 
 -- name: turns
-select turns.id, channel, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, edited_ts,
+select turns.id, channel, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, edited_ts, used,
        channels.name as channel_name, channels.guild
 from turns join channels on (channels.tenant, channels.id) = (turns.tenant, turns.channel)
 where turns.tenant = %(tenant)s
@@ -27,7 +28,10 @@ where turns.tenant = %(tenant)s
     and (%(id)s::text is null or turns.id = %(id)s)
     and (%(thread)s::text is null or %(thread)s in (turns.thread, turns.id))
     and ts between coalesce(%(since)s, '-infinity'::timestamptz) and coalesce(%(until)s, 'infinity'::timestamptz)
-order by ts, channel, length(turns.id), turns.id;
+    and (%(after_0)s::timestamptz is null
+        or (ts, channel, length(turns.id), turns.id) > (%(after_0)s, %(after_1)s, %(after_2)s, %(after_3)s))
+order by ts, channel, length(turns.id), turns.id
+limit %(limit)s;
 
 -- name: facts
 select
@@ -61,7 +65,11 @@ where fact.tenant = %(tenant)s
         or not exists (select from unnest(%(holding)s::text[]) as part where strpos(lower(fact.value collate "C"), part) = 0))
     and (%(history)s or fact.standing = 'timeline' and tstzrange(fact.valid_from, fact.valid_to)
         && tstzrange(%(at)s, case when not %(upcoming)s then %(at)s::timestamptz end, '[]'))
-order by fact.subject, fact.slot, fact.valid_from nulls first, fact.confirmed_at, fact.id;
+    and (%(after_0)s::text is null or fact.subject >= %(after_0)s
+        and (fact.subject, fact.slot, coalesce(fact.valid_from, '0001-01-01Z'), fact.confirmed_at, fact.id)
+            > (%(after_0)s, %(after_1)s, %(after_2)s, %(after_3)s, %(after_4)s))
+order by fact.subject, fact.slot, fact.valid_from nulls first, fact.confirmed_at, fact.id
+limit %(limit)s;
 
 -- name: facts_starting_with
 select id from facts_for(%(audience)s, null) where tenant = %(tenant)s and starts_with(id, %(prefix)s) limit 10;
@@ -70,6 +78,7 @@ select id from facts_for(%(audience)s, null) where tenant = %(tenant)s and start
 -- The claims that support a fact, or that came from a turn.
 select claims.id, claims.subject, claims.key, claims.value, claims.op, claims.relation, claims.target, claims.speaker,
        name_of(claims.tenant, %(audience)s, claims.speaker) as speaker_name,
+       name_of(claims.tenant, %(audience)s, claims.subject) as subject_name,
        claims.said_at, claims.valid_from, claims.valid_to, claims.confidence, claims.quote,
        claims.channel, channels.name as channel_name, claims.turn_id as turn, claims.extractor, claims.schema_version,
        claims.entailment, claims.token, claims.secondhand, claims.recorded_at, support.fact_id as fact
@@ -91,16 +100,18 @@ from turns join windows on (windows.tenant, windows.id) = (turns.tenant, turns.w
 where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, %(channel)s, %(turn)s);
 
 -- name: rejections
+-- One that cited no turn of its window may have been meant for any of them.
 select key, value, check_name as check, reason
 from turns join rejections using (tenant, window_id)
-where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, %(channel)s, %(turn)s) and rejections.turn_id = turns.id;
+where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, %(channel)s, %(turn)s)
+    and coalesce(rejections.turn_id, turns.id) = turns.id;
 
 -- name: revisions
 select written_at, text from turn_revisions where (tenant, channel, id) = (%(tenant)s, %(channel)s, %(turn)s)
 order by written_at;
 
 -- name: traces
-select model, prompt, reply, prompt_tokens, completion_tokens, seconds, error, recorded_at
+select window_id as window, model, prompt, reply, prompt_tokens, completion_tokens, seconds, error, recorded_at
 from traces
 where of_tenant(tenant, source_turns)
     @> of_tenant(%(tenant)s, jsonb_build_array(jsonb_build_object('channel', %(channel)s::text, 'id', %(turn)s::text)))
@@ -138,43 +149,9 @@ select id, name from channels
 where tenant = %(tenant)s and audience_of(id, visibility) <> '' and (%(granted)s::text[] is null or id = any(%(granted)s))
 order by name, id limit 500;
 
--- name: subjects
-select subject, name as subject_name, keys from (
-    select tenant, subject, count(distinct slot) as keys from slots
-    where tenant = %(tenant)s and may_see(%(audience)s, audience)
-    group by tenant, subject
-) as known
-left join name_for(tenant, %(audience)s, subject) on true
-where strpos(lower(coalesce(name, '') || ' ' || subject), lower(%(containing)s)) > 0
-order by lower(coalesce(name, subject)), subject
-limit %(limit)s;
-
 -- name: turns_of_window
 select channel, id, author, author_name, role, ts, text from turns where tenant = %(tenant)s and window_id = %(window)s
 order by ts, length(id), id;
-
--- name: turns_around
-select centre.id as centre, near.channel, near.id, near.author, near.author_name, near.role, near.ts, near.text,
-       nullif(near.thread, '') as thread, channels.guild
-from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (channel, id)
-join turns as centre on (centre.tenant, centre.channel, centre.id) = (%(tenant)s, asked.channel, asked.id)
-join channels on (channels.tenant, channels.id) = (%(tenant)s, centre.channel)
-cross join lateral (
-    (
-        select * from turns where (tenant, channel, thread) = (%(tenant)s, centre.channel, centre.thread)
-            and window_id is not null and ts between centre.ts - interval '1 hour' and centre.ts and id <> centre.id
-        order by ts desc limit 3
-    )
-    union all select centre.*
-    union all
-    (
-        select * from turns where (tenant, channel, thread) = (%(tenant)s, centre.channel, centre.thread)
-            and window_id is not null and ts > centre.ts and ts <= centre.ts + interval '1 hour'
-        order by ts limit 2
-    )
-) as near
-where may_see(%(audience)s, audience_of(channels.id, visibility))
-order by near.ts, length(near.id), near.id;
 
 -- name: comparisons
 select claims.id as claim, claims.subject, key, value, comparisons.relation, comparisons.confidence, decided_by

@@ -25,38 +25,66 @@ where (first.tenant, first.claim_id) = (%(tenant)s, %(claim)s) and said_at >= %(
 insert into rulings ({columns}) values ({values});
 
 -- name: undo
-update rulings set undone_at = clock_timestamp(), undone_by = %(actor)s, undo_reason = %(reason)s
+update rulings set undone_at = clock_timestamp(), undone_by = %(actor)s, undo_reason = %(reason)s, undo_token = %(token)s
 where (tenant, id) = (%(tenant)s, %(id)s)
-returning action, sources, channels;
+returning subject, key, action, sources, channels;
 
 -- name: trail
-select rulings.id, decision_id, subject, name_of(tenant, %(audience)s, subject) as subject_name, key, action, value, ends,
-       pinned, actor, reason, ruled_at, undone_at, undone_by, undo_reason, rule, outcome, overturns
+-- Here and in `cases`, `audience_among` is spelled out, since calling it for each row would take most of the time.
+select id, kind, decision_id, fact_id, lesson_id, subject, name_of(tenant, %(audience)s, subject) as subject_name, key,
+       action, value, case when action = 'set' then holder_value end as replaces, ends, pinned, actor, reason, token,
+       ruled_at, undone_at, undone_by, undo_reason, undo_token, rule, outcome, overturns
 from rulings
-where rulings.tenant = %(tenant)s and may_see(%(audience)s, audience_among(rulings.tenant, channels))
+where tenant = %(tenant)s and not exists (
+        select from unnest(channels) as drawn_on (channel) where not (
+            select may_see(%(audience)s, audience_of(id, visibility)) from channels
+            where (tenant, id) = (rulings.tenant, drawn_on.channel collate "C")
+        )
+    )
     and (%(subject)s::text is null or subject = %(subject)s)
-    and (%(decision)s::text is null or decision_id = %(decision)s or rulings.id = %(ruling)s)
-order by ruled_at desc
+    and (%(ids)s::bigint[] is null or id = any(%(ids)s) or decision_id = %(decision)s)
+    and (%(before_id)s::bigint is null or ruled_at <= %(before_at)s and (ruled_at, id) < (%(before_at)s, %(before_id)s))
+order by ruled_at desc, id desc
 limit %(limit)s;
 
 -- name: in_force
+-- An ending says nothing of the conflict by which its value came to hold.
 select id, decision_id, subject, key, ends, action, value, sources, pinned, actor, reason, ruled_at
 from rulings
 where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null
-    and may_see(%(audience)s, audience_among(tenant, channels))
+    and kind in ('conflict', 'fact') and action <> 'ended' and may_see(%(audience)s, audience_among(tenant, channels))
 order by ruled_at;
 
--- name: cases
-select key, rule, action, confidence, challenger_weight, holder_strength, holder_age_days from rulings
-where tenant = %(tenant)s and undone_at is null and may_see(%(audience)s, audience_among(tenant, channels));
+-- name: about
+select *, audience_among(tenant, channels) as audience from rulings
+where (tenant, subject) = (%(tenant)s, %(subject)s) and kind in ('conflict', 'fact')
+    and may_see(%(audience)s, audience_among(tenant, channels))
+order by ruled_at desc, id desc
+limit %(limit)s;
 
--- name: overturn_counts
-select rule, key, rulings, overturned from overturn_counts(%(audience)s) where tenant collate "C" = %(tenant)s
-order by overturned desc, rule collate "C", key collate "C";
+-- name: last_review
+select * from rulings where (tenant, lesson_id) = (%(tenant)s, %(lesson)s) order by ruled_at desc, id desc limit 1;
+
+-- name: last_setting
+select * from rulings where tenant = %(tenant)s and subject is null and kind = 'setting' and key = %(key)s
+order by ruled_at desc, id desc limit 1;
+
+-- name: cases
+select key, rule, action, overturns, confidence, challenger_weight, holder_strength, holder_age_days from rulings
+where tenant = %(tenant)s and kind = 'conflict' and undone_at is null
+    and not exists (
+        select from unnest(channels) as drawn_on (channel) where not (
+            select may_see(%(audience)s, audience_of(id, visibility)) from channels
+            where (tenant, id) = (rulings.tenant, drawn_on.channel collate "C")
+        )
+    )
+order by ruled_at desc
+limit %(limit)s;
 
 -- name: citing
-select id, subject, action, value, sources, holder_source, holder_value from rulings
-where tenant = %(tenant)s and (holder_source = any(%(sources)s) or sources && %(sources)s::text[]);
+select id, subject, action, value, sources, holder_source, holder_value, challenger_claim from rulings
+where tenant = %(tenant)s
+    and (holder_source = any(%(sources)s) or sources && %(sources)s::text[] or challenger_claim = any(%(claims)s));
 
 -- name: audience
 select audience_among(tenant, channels) as audience from rulings where (tenant, id) = (%(tenant)s, %(id)s);

@@ -118,6 +118,7 @@ where tenant = %(tenant)s and (%(ids)s::text[] is null or id = any(%(ids)s)) and
         left join turns on (turns.tenant, turns.channel, turns.id) = (summaries.tenant, summaries.channel, source ->> 'id')
         where not source ? 'zone'
     ))
+    and (%(after_1)s::text is null or last_ts <= %(after_0)s and (last_ts < %(after_0)s or id > %(after_1)s))
 order by last_ts desc, id
 limit %(limit)s;
 

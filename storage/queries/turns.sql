@@ -16,6 +16,7 @@
         nullif(turn ->> 10, '{}')::jsonb as mentions,
         (turn ->> 11)::timestamptz as edited_ts,
         (turn ->> 12)::boolean as ends_thread,
+        turn ->> 13 as used,
         arrival
     from jsonb_array_elements(%(rows)s) with ordinality as batch (turn, arrival)
     limit (select jsonb_array_length(%(rows)s))  -- See "Steering the planner" in storage/README.md.

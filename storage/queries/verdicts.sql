@@ -3,8 +3,9 @@ select subject, slot, one, other from verdicts where tenant = %(tenant)s and sub
 
 -- name: rulings
 select subject, audience_among(tenant, channels) as audience, key, action, value, ends, sources, since, ruled_at, pinned,
-       holder_source, holder_value, challenger_claim, decision_id
-from rulings where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null;
+       holder_source, holder_value, challenger_claim, decision_id, kind = 'fact' as amends
+from rulings
+where tenant = %(tenant)s and subject = any(%(subjects)s) and undone_at is null and kind in ('conflict', 'fact');
 
 -- name: nominate
 insert into verdicts (tenant, subject, slot, id, one, other)

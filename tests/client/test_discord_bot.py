@@ -133,3 +133,12 @@ async def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch, memo
     assert "green tea" in scripted.requests[0].body["messages"][0]["content"]
     scripted.always(status_error(401))
     assert "green tea" in await chat.ask("who likes tea?")
+
+
+async def test_its_reply_carries_the_read_that_it_was_made_from(chat, memory):
+    reply = await chat.ask()
+    parent = {"message_id": snowflake(30), "channel_id": str(GENERAL)}
+    await chat.gateway.say(message(59, reply, author=BOT, type=19, message_reference=parent))
+    assert chat.client.flush(60)
+    ((read,),) = memory.sql("select id from reads")
+    assert memory.sql("select id, used from turns where used <> ''") == [(snowflake(59), read)]

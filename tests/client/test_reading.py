@@ -42,9 +42,8 @@ def test_the_client_has_every_read(reader, memory):
     assert reader.profile("ana") == "ana\n- lives in: Leeds"
     assert {row["id"] for row in reader.search("deploy", channel="D1", kinds=["turn"])} == {"1", "2", "3"}
     block = asyncio.run(reader.aio.context("deploy", 300, subject="ana"))
-    assert (
-        "Leeds" in block["text"] and reader.context("deploy", 300, subject="ana", known_at=block["known_at"]) == block
-    )
+    again = reader.context("deploy", 300, subject="ana", known_at=block["known_at"])
+    assert "Leeds" in block["text"] and again | {"read_id": block["read_id"]} == block
     assert ([fact["value"] for fact in reader.stale()], reader.lessons()) == (["Acme"], [])
     memory.sql("update summaries set review = 'approved'")
     assert "release pipeline" in reader.lessons()[0]["skill"]

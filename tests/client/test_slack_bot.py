@@ -150,3 +150,12 @@ def test_a_model_answers_if_there_is_one(chat, scripted, monkeypatch, memory):
     assert "green tea" in scripted.requests[0].body["messages"][0]["content"]
     scripted.always(status_error(401))
     assert "green tea" in chat.ask("who likes tea?")
+
+
+def test_its_reply_carries_the_read_that_it_was_made_from(chat, memory):
+    chat.send(envelope(message(31, chat.ask(), user=BOT_USER, bot_id="B1")))
+    chat.send(envelope(message(32, "build passed", user="U9", bot_id="B9")))
+    assert chat.client.flush(60)
+    assert memory.sql("select id, used from turns where used <> ''") == [
+        (ts(31), *memory.sql("select id from reads")[0])
+    ]

@@ -16,7 +16,7 @@ from pipeline.privacy.names import UnknownPerson
 from pipeline.privacy.visibility import StaysPrivate, overrule
 from pipeline.reconcile.pairing import Pairing
 from pipeline.records.schemas import ChannelRecord, ThreadRecord
-from pipeline.review import rulings
+from pipeline.review import amendments, rulings
 from tests.simulation.chat import BOT, CHANNELS, PEOPLE, Message, Statement, Version, first_name, full_name, words_in
 from tests.simulation.invariants import Leak, Loss
 from tests.simulation.jobs import LEASE, JudgeJob, NightJob, WindowJob, judge_jobs, next_lease, read_everything
@@ -308,6 +308,48 @@ def rule(world, dice):
         (subject,) = (row["given_subject"] for row in oracle.claims if row["id"] == entry["challenger_claim"])
         message = Message(value, audience or entry["challenger_channel"], "ida", world.clock.now)
         oracle.set_value(message.add(Version(value, [Statement(subject, entry["key"], value)])))
+
+
+@operation(4)
+def amend(world, dice):
+    """Have an analyst rule on a fact that a reader in some channel sees, with a reason that has its own word."""
+    channel, oracle, memory = dice.choice(list(CHANNELS)), world.oracle, world.memory
+    facts = _needed(memory.read("facts", channel, history=True))
+    amended = [each for each in facts if each["id"] in {ruling.fact for ruling in oracle.rulings}]
+    facts = amended if amended and dice.random() < 0.3 else facts
+    fact = dice.choice(sorted(facts, key=lambda each: (each["value"], each["confirmed_at"], each["status"])))
+    choice = "undo" if fact in amended and dice.random() < 0.5 else dice.choice(["wrong", "ended", "set", "confirm"])
+    reason, value, pin = world.chat.new_word(), world.chat.new_word() * (choice == "set"), dice.random() < 0.3
+    asking = "" if oracle.is_public(channel) else channel
+    # A fact that the channel sees just as everyone does is amended for everyone.
+    differs = "select 1 from facts where (tenant, id, audience) = (%s, %s, %s) and recorded_to is null"
+    audience = asking if memory.sql(differs, memory.tenant, fact["id"], asking) else ""
+    evidence = "select claim_id from evidence_for(%s, null) where (tenant, fact_id) = (%s, %s)"
+    ids = {id_ for (id_,) in memory.sql(evidence, audience, memory.tenant, fact["id"])}
+    said = sorted((row for row in oracle.claims if row["id"] in ids), key=lambda row: row["said_at"])
+    # Replacing an amendment first undoes it, and only the first claim is sure to stay in the version then.
+    is_amended = memory.sql(
+        "select 1 from rulings where (tenant, kind, key) = (%s, 'fact', %s)", memory.tenant, fact["key"]
+    )
+    said = said[:1] if is_amended else said
+    world.tell(f"amend {choice} in {channel} on {fact['value']}, with reason {reason}, value {value}, pin {pin}")
+    world.acts_only_in(audience or None)
+    by = rulings.Signature("ida", "undone" if choice == "undo" else reason)
+    try:
+        after = amendments.amend(*_tenant(world), asking, fact["id"], choice, by, pin=pin, value=value)
+    except rulings.BadRuling:
+        return
+    if after["status"] in {"wrong": ("current", "past", "upcoming"), "ended": ("current",)}.get(choice, ()):
+        raise Loss(f"{fact['value']} is {after['status']} after the amendment {choice}")
+    if choice == "undo":
+        return
+    quoted = {row["id"] for row in said if choice != "set" or (len(said) == 1 and not is_amended)}
+    oracle.rulings.append(Ruling(reason, {audience, *(row["channel"] for row in said)} - {""}, quoted, fact=fact["id"]))
+    if choice == "set":
+        where = "select coalesce(given_subject, subject), channel from claims where (tenant, value) = (%s, %s)"
+        ((subject, said_in),) = memory.sql(where, memory.tenant, value)
+        message = Message(value, said_in, "ida", world.clock.now)
+        oracle.set_value(message.add(Version(value, [Statement(subject, fact["key"], value)])))
 
 
 # Workers.

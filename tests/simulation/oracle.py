@@ -62,6 +62,8 @@ class Ruling:
     claims: set[str]
     """The ids of the claims whose words its reason may quote."""
     is_untouched: bool = True
+    fact: str | None = None
+    """The id of the fact that it amends."""
 
 
 class Oracle:

@@ -9,13 +9,15 @@ from pipeline.read.digest import digest
 from pipeline.read.episodes import episodes_in
 from pipeline.read.feed import read_feed
 from pipeline.read.profiles import profile_of, worth_asking
+from pipeline.read.tracing import read_behind
 from pipeline.reconcile.changes import NO_WINDOW
 from storage import changes, member_export, rulings, summaries, verdicts
 from storage.conflict_log import Filter
 from storage.conflict_log import entries as log_entries
 from storage.reading import Reader
+from storage.subjects import listed, suggestions
 from tests.memory import Memory
-from tests.simulation.chat import PEOPLE
+from tests.simulation.chat import PEOPLE, first_name
 from tests.simulation.clock import START
 from tests.simulation.installation import Installation
 
@@ -95,6 +97,18 @@ def context(visit):
 
 
 @way
+def traced_reply(visit):
+    """Show any read, of any audience, as that of a turn which this reader may see."""
+    memory = visit.memory
+    made = memory.sql("select id from reads where tenant = %s order by read_at", memory.tenant)
+    for turn, (read,) in zip(visit.some(visit.reader.turns(), 1), visit.some(made, 1), strict=False):
+        naming = "update turns set used = %s where (tenant, channel, id) = (%s, %s, %s)"
+        memory.sql(naming, read, memory.tenant, turn["channel"], turn["id"])
+        return read_behind(visit.reader, turn)
+    return None
+
+
+@way
 def who_knows(visit):
     topic = visit.dice.choice(visit.words.split() or ["?"])
     return visit.memory.who(topic, channel=visit.channel, granted=visit.grants)
@@ -103,7 +117,7 @@ def who_knows(visit):
 @way
 def profiles(visit):
     reader = visit.reader
-    subjects = reader.rows("subjects", containing="", limit=100)
+    subjects = [*listed(reader, 100), *(row for id_ in PEOPLE for row in suggestions(reader, first_name(id_)))]
     return subjects, profile_of(reader, visit.dice.choice(PEOPLE)), worth_asking(reader)
 
 

@@ -9,8 +9,10 @@ from psycopg.conninfo import make_conninfo
 from conflict.claims import Op
 from pipeline.privacy.deletion import drop_text
 from pipeline.records.schemas import TurnRecord
+from pipeline.review.overturns import overturns
 from storage import channels, dry_run, rulings, tokens, turns
 from storage.channels import PUBLIC, may_see
+from storage.reading import Reader
 from tests.claims import said
 from tests.memory import turn
 
@@ -37,7 +39,7 @@ def test_a_sql_login_and_the_console_count_the_same_overturns(memory, database_u
     with memory.database.connection() as connection:
         for number, variant in enumerate(variants):
             rulings.add(connection, memory.tenant, ruling | variant | {"decision_id": str(number)})
-        shown = [tuple(row.values()) for row in rulings.overturn_counts(connection, memory.tenant, audience)]
+        shown = [tuple(row.values()) for row in overturns(Reader(connection, memory.tenant, None, audience))]
         issued = tokens.create(connection, memory.tenant, [tokens.Scope.SQL], None)
     with psycopg.connect(make_conninfo(database_url, user=issued.sql_role, password=issued.token)) as login:
         login.execute("select set_config('factfold.channel', %s, false)", [audience])

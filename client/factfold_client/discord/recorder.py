@@ -13,6 +13,7 @@ from factfold_client.client import Client
 from factfold_client.discord.places import Channel, Places, everyone_can_view
 from factfold_client.discord.turns import guild_id_of, is_speech, question_in, turn_of, words_of
 from factfold_client.errors import log, logging_failure
+from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
 from factfold_client.records import Context
 
@@ -47,6 +48,7 @@ def attach(
 class Recorder:
     def __init__(self, places: Places) -> None:
         self._places = places
+        self._reads = OpenReads()
         self._awaiting_channel: dict[int, list[Callable[[Channel | None], object]]] = {}
         self._awaiting_guild: dict[int, list[Callable[[], None]]] = {}
         self._lookups: set[asyncio.Task[None]] = set()
@@ -87,7 +89,8 @@ class Recorder:
             return None
         place = replace(place, for_guest=not await self._places.reads_all_public(message.author, place.memory))
         question = question_in(message, self._places.bot.user)
-        return await asyncio.to_thread(place.recall, question, str(message.author.id), str(message.id), budget)
+        block = await asyncio.to_thread(place.recall, question, str(message.author.id), str(message.id), budget)
+        return self._reads.note(place, str(message.id), block)
 
     def record(self, event: str, *arguments: object) -> None:
         if handler := self._handlers.get(event):
@@ -110,7 +113,8 @@ class Recorder:
 
     def _enqueue(self, message: discord.Message) -> None:
         def enqueue(place: Place) -> None:
-            place.memory.enqueue(turn_of(message, place, self._places.is_public))
+            turn = turn_of(message, place, self._places.is_public)
+            place.memory.enqueue(self._reads.attached(turn) if message.author == self._places.bot.user else turn)
 
         self._with_place(guild_id_of(message), message.channel.id, enqueue)
 

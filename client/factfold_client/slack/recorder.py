@@ -11,6 +11,7 @@ from slack_bolt.context.base_context import BaseContext
 
 from factfold_client.client import Client
 from factfold_client.errors import log, logging_failure
+from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
 from factfold_client.records import Context, Json, Visibility
 from factfold_client.slack.directory import UNKNOWN, Directory, Lookup, has_guests, result_so_far, workspace_of
@@ -60,6 +61,7 @@ class Recorder:
         self._seen: set[str] = set()
         self._lookup_timeout = lookup_timeout
         self._directory = Directory()
+        self._reads = OpenReads()
         self._reported_public: WeakSet[Lookup] = WeakSet()
 
     def place_of(self, context: BaseContext, payload: Json) -> Place | None:
@@ -83,7 +85,8 @@ class Recorder:
         lookups = {each: self._directory.look_up(context, each) for each in ids_to_look_up(event, place.channel)}
         wait(lookups.values(), self._lookup_timeout)
         listings = {each: result_so_far(lookup) for each, lookup in lookups.items()}
-        return place.recall(question_in(event, listings, context.bot_user_id), event["user"], event["ts"], budget)
+        block = place.recall(question_in(event, listings, context.bot_user_id), event["user"], event["ts"], budget)
+        return self._reads.note(place, event["ts"], block)
 
     async def async_recall(self, context: BaseContext, body: Json, budget: int = DEFAULT_BUDGET) -> Context | None:
         return await asyncio.to_thread(self.recall, context, body, budget)
@@ -136,7 +139,8 @@ class Recorder:
             is_due = _visibility(event) == listed == "public" and lookups[channel] not in self._reported_public
             if is_due and memory.update_channel(channel, visibility="public", ts=event["ts"]):
                 self._reported_public.add(lookups[channel])
-            memory.enqueue(turn_of(message, channel, visibility, listings))
+            turn = turn_of(message, channel, visibility, listings)
+            memory.enqueue(self._reads.attached(turn) if turn["author"] == context.bot_user_id else turn)
 
         return Pending(lookups.values(), self._lookup_timeout, enqueue)
 

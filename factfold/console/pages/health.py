@@ -1,9 +1,14 @@
 """How the pipeline is faring."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
+from factfold.console.paging import page_of
 from factfold.console.visit import Analyst
-from storage import health, queue
+from storage import health, providers, queue, statements
+
+PAGE_TURNS = 20
 
 router = APIRouter(prefix="/health")
 
@@ -11,11 +16,16 @@ router = APIRouter(prefix="/health")
 @router.get("")
 def overview(visit: Analyst) -> Response:
     with visit.reader() as reader:
-        return visit.page(reader, "health.html", **health.overview(reader.connection, reader.tenant, reader.audience))
+        where = reader.connection, reader.tenant
+        parked = page_of(visit, PAGE_TURNS, partial(health.parked_turns, *where, reader.audience))
+        return visit.page(reader, "health.html", parked=parked, **health.overview(*where))
 
 
 @router.post("")
 def retry(visit: Analyst) -> Response:
+    """Put back what is parked, and end every pause. A model that still fails is paused again by its next call."""
     with visit.reader() as reader:
         queue.unpark(reader.connection, reader.tenant)
-    return visit.done(visit.link("health"))
+        statements.unpark(reader.connection, reader.tenant)
+        providers.resume_all(reader.connection)
+    return visit.done(visit.link("health", retried=1))

@@ -1,17 +1,22 @@
 """What analysts have ruled, and what another setting of a key would change."""
 
 import math
+import re
 
 from fastapi import APIRouter, HTTPException, Response
 
 from conflict.catalogue import CatalogueError, key_name
 from factfold.console.visit import Analyst, Visit
-from pipeline.review.catalogue import change_key, what_if
+from pipeline.review.catalogue import Scope, change_key, what_if
 from pipeline.review.overturns import overturns, proposed_changes
-from pipeline.review.rulings import BadRuling, Signature
-from storage import rulings, tenants
+from pipeline.review.rulings import BadRuling, RuledMeanwhile
+from pipeline.review.trail import CURSOR, trail_page
+from storage import tenants
 
-ROWS_SHOWN = 200
+TRAIL_SHOWN = 100
+RULINGS_COUNTED = 500
+CLAIMS_PREVIEWED = 2000
+DIFFERENCES_SHOWN = 200
 RANGES = {"half_life_days": (0.001, 1e6, "Give a number of days above 0."), "min_confidence": (0, 1, "Give 0 to 1.")}
 
 router = APIRouter()
@@ -19,10 +24,18 @@ router = APIRouter()
 
 @router.get("/rulings")
 def ruled(visit: Analyst) -> Response:
+    if visit["cursor"] and not re.fullmatch(CURSOR, visit["cursor"]):
+        raise HTTPException(422, "This address is cut short or mistyped. Open Rulings again.")
     with visit.reader() as reader:
-        trail = rulings.trail(reader.connection, reader.tenant, reader.audience, limit=ROWS_SHOWN)
+        trail, following = trail_page(reader, TRAIL_SHOWN, visit["cursor"])
         return visit.page(
-            reader, "rulings.html", trail=trail, rates=overturns(reader), proposals=list(proposed_changes(reader))
+            reader,
+            "rulings.html",
+            trail=trail,
+            following=following,
+            rates=overturns(reader, RULINGS_COUNTED),
+            most_counted=RULINGS_COUNTED,
+            proposals=list(proposed_changes(reader, RULINGS_COUNTED)),
         )
 
 
@@ -34,16 +47,24 @@ def preview(visit: Analyst) -> Response:
 @router.post("/what-if")
 def apply(visit: Analyst) -> Response:
     fields, faults = _setting(visit)
-    if faults or not fields:
+    if faults or not fields or visit["action"] == "preview":
         return _page(visit, fields, faults)
+    with visit.reader() as reader:
+        where = visit.services.database, reader.tenant, visit["key"]
     try:
-        by = Signature.checked(visit["actor"], visit["reason"])
-        change_key(visit.services.database, visit.grant.tenant, visit["key"], fields, f"{by.actor}: {by.reason}")
+        by = visit.signature()
+        change_key(*where, fields, by, audience=reader.audience, seen=visit["seen"], scope=_scope(visit))
     except BadRuling as error:
         return _page(visit, fields, {error.field: str(error)})
-    except CatalogueError as error:
-        raise HTTPException(422, str(error)) from None
+    except CatalogueError:
+        return _page(visit, fields, {})
+    except RuledMeanwhile as error:
+        return _page(visit, fields, {"action": f"{error} This is the preview as it stands now."}, 409)
     return visit.done(visit.link("what-if", key=visit["key"], applied=1))
+
+
+def _scope(visit: Visit) -> Scope:
+    return Scope(visit["start"], CLAIMS_PREVIEWED)
 
 
 def _setting(visit: Visit) -> tuple[dict[str, str | float], dict[str, str]]:
@@ -67,17 +88,21 @@ def _setting(visit: Visit) -> tuple[dict[str, str | float], dict[str, str]]:
     return fields, faults
 
 
-def _page(visit: Visit, fields: dict[str, str | float], faults: dict[str, str]) -> Response:
+def _page(visit: Visit, fields: dict[str, str | float], faults: dict[str, str], refusal: int = 422) -> Response:
     with visit.reader() as reader:
-        catalogue = tenants.catalogue(reader.connection, reader.tenant)
-        is_sound = fields and faults.keys() <= {"actor", "reason"}
+        catalogue, shown = tenants.catalogue(reader.connection, reader.tenant), None
+        if fields and faults.keys() <= {"actor", "reason", "action"}:
+            try:
+                shown = what_if(reader, visit["key"], fields, _scope(visit))
+            except CatalogueError as error:
+                faults = {"key": f"{str(error)[0].upper()}{str(error)[1:].replace('`', '')}."}
         return visit.page(
             reader,
             "what_if.html",
-            422 if faults else 200,
+            refusal if faults else 200,
             keys=catalogue.keys,
-            spec=catalogue.spec(key_name(visit["key"])) if visit["key"] else None,
-            preview=what_if(reader, visit["key"], fields) if is_sound else None,
-            shown=ROWS_SHOWN,
+            spec=catalogue.spec(key_name(visit["key"])) if visit["key"] and "key" not in faults else None,
+            preview=shown,
+            shown=DIFFERENCES_SHOWN,
             faults=faults,
         )

@@ -65,7 +65,7 @@ def _relative(match: re.Match[str], now: datetime) -> Period | None:
         return Period(today + first * DAY, today + (first + count) * DAY)
 
     def number(name: str) -> int:
-        return _NUMBERS.get(word := found.get(name, "1")) or int(word)
+        return int(word) if (word := found.get(name, "")).isdecimal() else _NUMBERS.get(word, 1)
 
     if "dotted" in found:
         return resolve("{2}-{1:0>2}-{0:0>2}".format(*found["dotted"].split(".")), now, "past")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pipeline.read.search.periods import AskedTime, time_named
+from pipeline.text.remarks import PLAIN_WORDS
 from pipeline.text.words import holds_name
 from storage import merges, people
 from storage.passages import SearchFilter
@@ -27,6 +28,8 @@ _PAST = re.compile(
     r"\b(?:(?:when|where|why) (?:did|was|were)|used to|before|previous(?:ly)?|former(?:ly)?|ever)\b", re.I
 )
 _OPEN = re.compile(r"\b(?:still open|open (?:questions?|points?|items?)|unanswered(?: questions?)?)\b", re.IGNORECASE)
+_OTHERS = re.compile(r"\b(?:whom?|whose|(?:any|some|every)(?:one|body)|else|others?|people|we|us|our)\b", re.IGNORECASE)
+_NOUN = re.compile(r"\b(?:[Tt]he|[Aa]n?|[Mm]y|[Oo]ur|[Yy]our) +[a-z]\w*")
 _CAPITALIZED = re.compile(r"(?<=[\w,] )[A-Z]\w|\b[A-Z]{2}")
 _MENTION = re.compile(r"(?<!\w)@[\w.-]+[,:]?")
 # A term that vectors cannot tell from its like: OPS-1207, #4521, C#, or a word in another script than Latin.
@@ -50,6 +53,8 @@ class Question:
     """Whether it asks for the next or the last of something, so that what was said of earlier ones misleads."""
     wants_past: bool
     """Whether it asks how things were, so that what has since changed is an answer."""
+    wants_others: bool
+    """Whether it may be about others than its `people`: "who lives near me?"."""
     wants_open: bool
     """Whether it asks which questions are still open."""
     has_proper_name: bool
@@ -60,11 +65,11 @@ class Question:
         return [term for term in self.terms if _EXACT.fullmatch(term)]
 
 
-def understood(scope: SearchFilter, text: str, now: datetime, speaker: str | None = None) -> Question:
-    """Read a question that is asked at `now`, which is in the asker's zone."""
+def understood(scope: SearchFilter, text: str, now: datetime, speaker: str | None, *, is_topic: bool) -> Question:
+    """Read a question that is asked at `now`, in the asker's zone. A topic names no member: "Ruby"."""
     reader, time = scope.reader, time_named(text, now)
     text = time.rest if time else text
-    named = _people_named(reader, text)
+    named = {} if is_topic else _people_named(reader, text)
     is_about_speaker = speaker and _FIRST_PERSON.search(_ASKING.sub(" ", text))
     ids = [*named, *(merges.ids_of(reader.connection, reader.tenant, speaker) if speaker and is_about_speaker else ())]
     if named:
@@ -87,6 +92,7 @@ def understood(scope: SearchFilter, text: str, now: datetime, speaker: str | Non
         is_broad=is_broad,
         wants_latest=bool(_LATEST.search(text)),
         wants_past=bool(_PAST.search(text) or (time and time.period.end < now)),
+        wants_others=not ids or bool(_OTHERS.search(text)),
         wants_open=bool(_OPEN.search(text)),
         has_proper_name=bool(_CAPITALIZED.search(text)),
     )
@@ -94,7 +100,13 @@ def understood(scope: SearchFilter, text: str, now: datetime, speaker: str | Non
 
 def _people_named(reader: Reader, question: str) -> dict[str, str]:
     """Find the people whom a question names: each of their ids, with the name that the question uses."""
-    words = set(re.findall(r"\w+", question.lower()))
+    # Many first names are words too: "will", "the bill".
+    words = {
+        word.lower()
+        for word in re.findall(r"\w+", _NOUN.sub(" ", question))
+        if word.lower() not in PLAIN_WORDS
+        or re.search(rf"(?:@|[\w,] +){word.title()}\b|\b{word.title()} [A-Z]\w", question)
+    }
     scope = (reader.connection, reader.tenant, reader.audience)
     called = people.going_by(*scope, words) | people.called(*scope, words)
     in_full = {id_: name for id_, name in called.items() if holds_name(question, name)}

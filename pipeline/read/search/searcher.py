@@ -22,6 +22,7 @@ from storage import indexing, merges
 from storage.database import Connection, Database, Row, now
 from storage.passages import KINDS, Kind, SearchFilter
 from storage.reading import Reader, UnknownName
+from storage.turns import TurnKey
 
 MAX_QUESTION_CHARACTERS = 2000
 MAX_RESULTS = 200
@@ -47,6 +48,7 @@ class Query:
     history: bool = False
     known_at: datetime | None = None
     rerank: bool = False
+    is_topic: bool = False
 
 
 class Search(NamedTuple):
@@ -56,6 +58,7 @@ class Search(NamedTuple):
     question: Question
     vector: Vectors | None
     speaker: str | None
+    asking: TurnKey | None
     asked_at: datetime
     """In the asker's zone."""
     weights: Weights
@@ -88,8 +91,8 @@ class Searcher:
         index_some_turns(self.database, query.tenant, only_live=True)
         with self.database.connection() as connection:
             scope = _scope_of(connection, query)
-            speaker, asked_at = _asker(scope, query)
-            question = understood(scope, query.text, asked_at, speaker)
+            speaker, asking, asked_at = _asker(scope, query)
+            question = understood(scope, query.text, asked_at, speaker, is_topic=query.is_topic)
         vector = self._vector(query.tenant, "" if question.is_broad else question.text)
         # The scope is worked out again, since no connection is held while the embedder works.
         with self.database.snapshot() as connection:
@@ -100,9 +103,8 @@ class Searcher:
                 and indexing.dimensions(connection, query.tenant) == len(vector)
             )
             scope = _scope_of(connection, query).with_dormancy()
-            yield Search(
-                scope, question, vector if comparable else None, speaker, asked_at, self.weights, scope.count()
-            )
+            usable = vector if comparable else None
+            yield Search(scope, question, usable, speaker, asking, asked_at, self.weights, scope.count())
 
     def _vector(self, tenant: str, text: str) -> Vectors | None:
         if self.embedder is None or not text.strip():
@@ -150,18 +152,19 @@ def _scope_of(connection: Connection, query: Query) -> SearchFilter:
     )
 
 
-def _asker(scope: SearchFilter, query: Query) -> tuple[str | None, datetime]:
-    """Find who asks, and the time on their clock. The asking turn tells both, if it has arrived."""
+def _asker(scope: SearchFilter, query: Query) -> tuple[str | None, TurnKey | None, datetime]:
+    """Find who asks, in which turn, and the time on their clock. That turn tells all, if it has arrived."""
     reader = scope.reader
     asking = list(reader.turns(query.asking))[-1:] if query.asking else []
     speaker = reader.subject_called(query.speaker) or next((reader.person_with_id(t["author"]) for t in asking), None)
     keys = [(turn["channel"], turn["id"]) for turn in asking]
+    asked_in = keys[0] if keys else (reader.channel, query.asking) if reader.channel and query.asking else None
     if speaker and not keys:
         own = replace(scope, kinds=["turn"], people=[speaker], said_in=None, since=None, until=None)
         keys = [(passage.channel or "", passage.ref) for passage in own.latest(1)]
     clock = zones_of(reader.connection, reader.tenant, keys)[next(iter(keys), ("", ""))].clock
     moment: datetime = asking[0]["ts"] if asking else scope.at
-    return speaker, moment.astimezone(clock) if FIRST_YEAR <= moment.year <= LAST_YEAR else moment
+    return speaker, asked_in, moment.astimezone(clock) if FIRST_YEAR <= moment.year <= LAST_YEAR else moment
 
 
 def _best(search: Search, limit: int) -> list[Row]:

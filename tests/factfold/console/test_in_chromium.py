@@ -1,31 +1,12 @@
-import os
-import shutil
-from pathlib import Path
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.browser
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
 
 @pytest.fixture
-def page(api, pages):
-    """In the system's Chromium, or else in the one from `playwright install chromium`."""
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or playwright.chromium.executable_path
-        if not (Path(program).exists() or os.environ.get("CI")):
-            pytest.skip("Chromium is not installed; `.venv/bin/playwright install chromium` gets it")
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        opened, troubles = browser.new_page(), []
-        opened.on("pageerror", troubles.append)
-        opened.on("request", lambda request: request.url.startswith(api.url) or troubles.append(request.url))
-        opened.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-        opened.goto(f"{api.url}/console/?token={api.token('review')}")
-        yield opened
-        browser.close()
-    assert troubles == []
+def page(pages, signed_in):
+    return signed_in()
 
 
 def test_an_analyst_finds_a_conflict_reads_why_overrules_it_and_undoes_that(page, memory):
@@ -63,7 +44,7 @@ def test_the_queue_is_worked_by_keyboard_the_most_important_first(page, memory):
     expect(page.locator("article h2").first).to_contain_text("allergy")
     typed("jpakim", "she told me")
     assert memory.sql("select value, pinned, actor, reason from rulings") == [("sesame", True, "kim", "she told me")]
-    typed("vBergen", "neither")
+    typed("jvBergen", "neither")
     assert memory.values(subject="ana", key="lives_in") == ["Bergen"]
     typed("ua slip")
     assert memory.values(subject="ana", key="lives_in") == ["Leeds"]

@@ -46,7 +46,10 @@ def test_every_page_needs_a_review_token(api, pages):
 def test_no_page_shows_markup_or_a_private_channel_without_a_grant(analyst, api, pages, memory):
     (private,) = memory.read("conflicts", "D1", subject="cy")
     for page in (*pages, "person?id=cy", "log.csv"):
-        text = analyst.get(f"{page}{'&' if '?' in page else '?'}channel=D1", 422 if "nonsense" in page else 200)
+        text = analyst.get(page, 422 if "nonsense" in page else 200)
+        shared = f"{page}{'&' if '?' in page else '?'}channel="
+        notice = analyst.get(f"{shared}D1", 404)
+        assert notice == analyst.get(f"{shared}D404", 404) and "your token may not read" in notice
         assert "zanzibar" not in text.lower() and (SCRIPT not in text or page == "log.csv")
     analyst.get(f"conflict?id={private['id']}&channel=D1", 404)
     granted = Browser(api, api.token("review", channels=["D1"]))

@@ -56,3 +56,26 @@ def fill(memory, scripted, drain):
         claim("2025-01-02", "Zanzibar City", subject="cy", channel="D1", speaker="ben"),
     )
     memory.consolidate()
+
+
+def disputes(memory, count, key="lives_in", **more):
+    """Give each of so many people an open conflict. The queue has the highest number first."""
+    for when, value, by in (("2025-01-01", "Leeds", {}), ("2025-01-02", "Oslo", {"speaker": "ben"})):
+        memory.remember(
+            *(
+                claim(when, value, key, subject=f"U{n}", ts=f"{when}T{n // 60:02}:{n % 60:02}:00Z", **by, **more)
+                for n in range(count)
+            )
+        )
+
+
+def lessons(memory, drain, count):
+    memory.store(*(each for n in range(count) for each in correction(1000 * n + 1)))
+    drain()
+    memory.consolidate()
+
+
+def look_alikes(memory, count):
+    """Give each of so many people the same pair of values, so that all the verdicts have one id."""
+    for when, value in (("2025-01-01", "New York City"), ("2025-02-01", "NYC")):
+        memory.remember(*(claim(when, value, "likes", subject=f"U{n}") for n in range(count)))

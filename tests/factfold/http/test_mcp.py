@@ -49,6 +49,12 @@ def test_every_read_obeys_the_connections_audience(api, memory, tool, arguments)
     assert "Frankfurt" in str(private.structured_content)
 
 
+def test_a_public_thread_is_fetched_from_a_private_connection(api, memory):
+    memory.store(turn(1), turn(2, thread="1"), turn(3, channel="D1", visibility="dm"))
+    fetched = call(api, api.token("read", channels=["D1"]), "turns", "?channel=D1", thread="1")
+    assert [each["id"] for each in fetched.structured_content["turns"]] == ["1", "2"]
+
+
 def test_an_unknown_member_is_an_error_that_names_them(api):
     refused = call(api, api.token("read"), "profile", subject="nobody")
     assert refused.is_error and "nobody" in refused.content[0].text

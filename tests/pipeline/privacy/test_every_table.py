@@ -33,7 +33,7 @@ NO_CHAT = {
     "comparisons": "relation decided_by",
     "staged_extractions": "source_turns recipe",
     "verdicts": "decided_by",
-    "rulings": "action sources holder_source channels actor undone_by rule outcome",
+    "rulings": "kind action sources holder_source channels actor undone_by rule outcome",
     "slots": "fingerprint",
     "facts": "standing",
     "decisions": "outcome rule",
@@ -41,6 +41,7 @@ NO_CHAT = {
     "summaries": "source_turns kind written_by review reviewed_by",
     "profiles": "facts",
     "passages": "kind people",
+    "reads": "lines",
     "heartbeats": "name",
     "factfold_migrations": "name",
 }

@@ -112,6 +112,19 @@ def test_no_copy_of_the_words_is_left(memory, drain, words, is_read):
     assert outcome(memory, 3).startswith("a request to forget: ")
 
 
+def test_that_is_not_an_acknowledgement(memory, drain):
+    memory.store(turn(1, LISBON), bot(2), turn(3, "ok"), bot(4, "Anything else?"), turn(5, "forget that"))
+    drain()
+    assert memory.values() == []
+
+
+def test_what_may_be_forgotten_is_not_served_while_it_is_unread(memory, drain):
+    memory.store(turn(1, LISBON), turn(2, "the ferry is late"), turn(3, "bot, forget where I live"))
+    assert "Lisbon" not in str(memory.found("Lisbon")) + memory.context("where does ana live?").text
+    drain()
+    assert "ana: the ferry is late" in memory.found("ferry Lisbon") and "Lisbon" not in memory.everything_stored()
+
+
 def test_that_is_one_turn_and_what_it_displaced_comes_back(memory, drain):
     memory.store(turn(1, "lives_in = Leeds"), bot(2), turn(3, LISBON), bot(4), turn(5, "thanks!"))
     drain()
@@ -134,6 +147,8 @@ def test_that_is_one_turn_and_what_it_displaced_comes_back(memory, drain):
         [ben(2), turn(3, "forget where I live", reply_to="2")],
         [ben(2), turn(3, "forget my city")],
         [bot(30, "The build passed."), turn(31, "forget that")],
+        [bot(2, "Deploy 4521 to Lisbon failed"), turn(3, "actually, forget that")],
+        [bot(2), bot(4, "It was deleted before this."), turn(5, "bot, forget that")],
         [bot(2), ben(3, "pet = cat"), turn(4, "@Memo Bot forget that", **TO_THE_BOT)],
         [bot(2), ben(3, "@Memo Bot forget that", **TO_THE_BOT), ben(4, "bot, forget where I live")],
         [bot(2), turn(200, "@Memo Bot forget that", **TO_THE_BOT)],

@@ -255,3 +255,14 @@ def test_a_change_is_paired_again_when_a_value_that_an_analyst_set_is_undone(mem
     rule(memory.database, memory.tenant, "", entry["id"], "undo", by)
     tell()
     assert _compared(memory) == ["Oslo"]
+
+
+def test_the_reason_of_a_value_set_on_an_ending_goes_with_that_ending(memory):
+    memory.store(turn(1), turn(2, author="ben"))
+    said = {"channel": "general"}
+    memory.remember(claim("2025-01-01", "Leeds", turn="1", **said))
+    memory.remember(claim("2025-01-02", "Leeds", turn="2", op="retract", speaker="ben", **said))
+    (entry,) = memory.read("conflicts")
+    rule(memory.database, memory.tenant, "", entry["id"], "set", Signature("ida", "Ben said zanzibar"), value="Porto")
+    memory.delete(2)
+    assert memory.values() == ["Porto"] and "zanzibar" not in memory.everything_stored()

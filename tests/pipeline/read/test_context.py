@@ -59,6 +59,30 @@ def test_a_small_memory_gives_no_unrelated_line(memory):
     assert lines(memory.context("why did the deploy fail?"))[1:] == ["- ana: Deploy 412 failed"]
 
 
+def test_where_i_live_is_not_where_others_do(memory):
+    memory.store(turn(1, "hello", **ANA), turn(2, "hello", **BEN))
+    memory.remember(claim(lately(), "Leeds"), claim(lately(), "York", subject="ben"))
+    assert "York" not in memory.context("where do I live?", speaker="ana").text
+    assert "York" in memory.context("who lives near me?", speaker="ana").text
+
+
+def test_a_first_name_that_is_a_word_is_not_always_a_name(memory):
+    for number, name in enumerate(("Will", "Bill", "Ruby")):
+        memory.store(turn(number, "hello", author=name, author_name=f"{name} Ng"))
+    memory.store(turn(5, "hello", **ANA))
+    memory.remember(claim(lately(), "payments", "works_on"), claim(lately(), "Ruby", "skill"))
+    memory.remember(*(claim(lately(), "York", subject=name) for name in ("Will", "Bill")))
+    assert "Ana, works on" in memory.context("which engineer will be on payments?").text
+    assert "About Bill" not in memory.context("what was the bill?").text
+    assert all("York" in memory.context(f"tell me about {name}").text for name in ("Will", "bill"))
+    assert [row["subject"] for row in memory.who("ruby")] == ["ana"]
+
+
+def test_the_asking_id_hides_no_turn_of_another_channel(memory):
+    memory.store(turn(7, "the ferry leaves at noon", channel="port"), turn(7, "when is the ferry?"))
+    assert "noon" in memory.context("when is the ferry?", channel="general", asking="7").text
+
+
 def test_another_ticket_is_no_answer(memory):
     memory.store(turn(1, "Closed OPS-1207 after review"))
     assert [memory.context(f"was {id_} closed?").found for id_ in ("OPS-1207", "OPS-1208")] == [True, False]
@@ -84,6 +108,8 @@ def test_someone_is_found_by_the_name_that_they_gave(memory):
         ({"text": "where does Maya work?"}, {}),
         ({"text": "go on, Robo"}, {}),
         ({"text": "hm"}, {"reply_to": "1"}),
+        ({"text": "hm"}, {"reply_to": "deleted"}),
+        ({"text": "hm"}, {"used": "a read"}),
         ({"text": "hm"}, {"thread": "1", "minute": 900}),
         ({"text": "hm", "minute": -900}, {"text": "You work at Revolut"}),
         ({"text": "hm", "visibility": "dm"}, {}),

@@ -117,6 +117,10 @@ def test_words_that_name_no_time(question):
     assert time_named(question, datetime(2025, 6, 1, tzinfo=UTC)) is None
 
 
+def test_letters_that_only_match_in_any_case_do_not_break_a_time():
+    assert time_named("f\u0131ve days ago", datetime(2025, 6, 1, tzinfo=UTC))
+
+
 def test_last_week_is_a_time_and_not_a_word(memory):
     now = memory.now()
     memory.store(turn(1, "what a week"), turn(2, "the ferry broke down", ts=(now - timedelta(days=7)).isoformat()))

@@ -219,7 +219,7 @@ def test_the_proposed_settings_would_have_agreed_with_the_analysts(memory):
     for entry in log:
         ruled(memory, "undo", entry)
     for each in proposed:
-        change_key(memory.database, "default", each["key"], {each["field"]: each["proposed"]}, "test")
+        change_key(memory.database, "default", each["key"], {each["field"]: each["proposed"]}, Signature("kim", "test"))
     assert memory.values() == wanted
 
 
@@ -230,7 +230,7 @@ def test_what_if_changes_nothing_and_foretells_the_change(memory):
     (row,) = reading(memory, lambda reader: what_if(reader, "City", {"cardinality": "many"})).changed
     assert (row["value"], row["was"]["status"], row["would_be"]["status"]) == ("Leeds", "past", "current")
     assert memory.everything_stored() == stored
-    change_key(memory.database, "default", "City", {"cardinality": "many"}, 'kim: "two homes"\n[evil]')
+    change_key(memory.database, "default", "City", {"cardinality": "many"}, Signature("kim", '"two homes"\n[evil]'))
     assert memory.values(channel="D1") == ["Leeds", "Oslo", "Rome", "Pisa"]
     assert "evil" not in reading(memory, lambda reader: tenants.catalogue(reader.connection, "default")).keys
 
