@@ -97,7 +97,7 @@ select channel, id from edits where text <> old_text;
 -- name: keep_older_revisions
 -- Keep incoming texts that are older than the stored one as revisions. Return the clashes: the turns that have the
 -- stored revision's time but other text, and the edits that lose only to one dated in the future. A request to forget
--- may have had its value blanked, which must not come back.
+-- may have had its value blanked, which must not come back, and nor must a text that has expired.
 with differing as (
     select incoming.*, incoming.edited_ts is not distinct from stored.edited_ts
         or incoming.edited_ts is not null and coalesce(stored.edited_ts > now(), false) as clashes
@@ -105,7 +105,13 @@ with differing as (
     where incoming.text <> stored.text and stored.forget_request is distinct from 'forgot_facts'
 ), kept as (
     insert into turn_revisions (tenant, channel, id, written_at, text)
-    select %(tenant)s, channel, id, coalesce(edited_ts, ts), text from differing where not clashes order by channel, id
+    select %(tenant)s, channel, id, coalesce(edited_ts, ts), text from differing
+    where not clashes and not exists (
+        select from tombstones
+        where (tenant, kind, digest) = (%(tenant)s, 'expired', turn_digest(differing.channel, differing.id))
+            and coalesce(differing.edited_ts, differing.ts) <= coalesce(until, left_on)
+    )
+    order by channel, id
     on conflict do nothing
 )
 select distinct channel, id from differing where clashes order by channel, id;

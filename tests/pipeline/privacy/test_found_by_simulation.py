@@ -266,3 +266,13 @@ def test_the_reason_of_a_value_set_on_an_ending_goes_with_that_ending(memory):
     rule(memory.database, memory.tenant, "", entry["id"], "set", Signature("ida", "Ben said zanzibar"), value="Porto")
     memory.delete(2)
     assert memory.values() == ["Porto"] and "zanzibar" not in memory.everything_stored()
+
+
+def test_expired_text_does_not_come_back_as_the_revision_of_a_later_edit(memory, drain):
+    first = turn(1, "off to zanzibar")
+    memory.store(first)
+    drain()
+    _expire_everything(memory)
+    memory.store(first, turn(1, "staying home", edited_ts="2025-01-02T00:00:00Z"))
+    assert memory.sql("select text from turns") == [("staying home",)]
+    assert memory.sql("select text from turn_revisions") == []
