@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
-SHARED_SUBJECT_PREFIXES = ("project:", "team:", "channel:")
+CHANNEL_SUBJECT = "channel:"
+SHARED_SUBJECT_PREFIXES = ("project:", "team:", CHANNEL_SUBJECT)
 
 
 class Op(StrEnum):

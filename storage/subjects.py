@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from conflict.claims import SHARED_SUBJECT_PREFIXES
+from conflict.claims import CHANNEL_SUBJECT, SHARED_SUBJECT_PREFIXES
 from storage.database import Row
 from storage.named_queries import load
 from storage.reading import Reader
 
 SQL = load("subjects")
 
-CHANNEL = "channel:"
 MATCHES_READ = 2000
 
 
@@ -46,8 +45,12 @@ def with_slot(reader: Reader, slot: str, start: str, limit: int) -> list[str]:
 
 def with_channel_names(reader: Reader, rows: Sequence[Row]) -> list[Row]:
     """Give each row whose subject is a channel that channel's name as its `subject_name`."""
-    ids = {row["subject"].removeprefix(CHANNEL) for row in rows if (row["subject"] or "").startswith(CHANNEL)}
-    labels = {CHANNEL + id_: label for id_, label in reader.channel_labels(ids).items()} if ids else {}
+    ids = {
+        row["subject"].removeprefix(CHANNEL_SUBJECT)
+        for row in rows
+        if (row["subject"] or "").startswith(CHANNEL_SUBJECT)
+    }
+    labels = {CHANNEL_SUBJECT + id_: label for id_, label in reader.channel_labels(ids).items()} if ids else {}
     return [row | {"subject_name": labels.get(row["subject"], row["subject_name"])} for row in rows]
 
 

@@ -1,6 +1,6 @@
 """Commands by which analysts change memory, and the trail of those changes."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,31 +11,36 @@ from factfold.cli.options import Channel, Json, Tenant, checked_name
 from factfold.cli.output import Row, counted, listing, named, say, table, tell, write_json
 from factfold.cli.trail import show_trail
 
+if TYPE_CHECKING:
+    from storage.database import Database
+
 app = typer.Typer()
+
+Actor = Annotated[str, typer.Option(help="Who rules.")]
+Reason = Annotated[str, typer.Option(help="Why.")]
+Pin = Annotated[bool, typer.Option("--pin", help="Hold even against the person's later word.")]
+Value = Annotated[str, typer.Option(help="With set: the right value.")]
 
 
 @app.command()
 def rule(
     decision: Annotated[str, typer.Argument(help="A conflict's id, or its first characters.")],
     action: Annotated[Literal["accept", "reject", "both", "set", "undo"], typer.Argument()],
-    actor: Annotated[str, typer.Option(help="Who rules.")],
-    reason: Annotated[str, typer.Option(help="Why.")],
-    pin: Annotated[bool, typer.Option("--pin", help="Hold even against the person's later word.")] = False,
-    value: Annotated[str, typer.Option(help="With set: the right value.")] = "",
+    actor: Actor,
+    reason: Reason,
+    pin: Pin = False,
+    value: Value = "",
     channel: Channel = None,
     tenant: Tenant = "default",
     json: Json = False,
 ) -> None:
     """Overrule a conflict: accept takes the challenging claim, and reject keeps the holder."""
     from pipeline.review import rulings
-    from storage.reading import Reader
 
-    if bool(value) != (action == "set"):
-        raise typer.BadParameter("set needs --value, and nothing else takes it")
+    _check_value(action, value)
     by = rulings.Signature.checked(actor, reason)
     with open_database() as database:
-        with database.connection() as connection:
-            audience = Reader.for_channel(connection, tenant, channel).audience if channel else None
+        audience = _audience(database, tenant, channel)
         entry = rulings.rule(database, tenant, audience, decision, action, by, pin=pin, value=value)
     show_conflicts([entry], json)
 
@@ -44,10 +49,10 @@ def rule(
 def amend(
     fact: Annotated[str, typer.Argument(help="A fact's id, or its first characters.")],
     action: Annotated[Literal["wrong", "ended", "set", "confirm", "undo"], typer.Argument()],
-    actor: Annotated[str, typer.Option(help="Who rules.")],
-    reason: Annotated[str, typer.Option(help="Why.")],
-    pin: Annotated[bool, typer.Option("--pin", help="Hold even against the person's later word.")] = False,
-    value: Annotated[str, typer.Option(help="With set: the right value.")] = "",
+    actor: Actor,
+    reason: Reason,
+    pin: Pin = False,
+    value: Value = "",
     channel: Channel = None,
     tenant: Tenant = "default",
     json: Json = False,
@@ -55,14 +60,11 @@ def amend(
     """Rule on any fact: it was never true, it has ended, it has another value, or it is right."""
     from pipeline.review import amendments
     from pipeline.review.rulings import Signature
-    from storage.reading import Reader
 
-    if bool(value) != (action == "set"):
-        raise typer.BadParameter("set needs --value, and nothing else takes it")
+    _check_value(action, value)
     by = Signature.checked(actor, reason)
     with open_database() as database:
-        with database.connection() as connection:
-            audience = Reader.for_channel(connection, tenant, channel).audience if channel else None
+        audience = _audience(database, tenant, channel)
         amended = amendments.amend(database, tenant, audience, fact, action, by, pin=pin, value=value)
     if json:
         write_json([amended])
@@ -107,7 +109,7 @@ def what_if(
     min_confidence: float | None = None,
     apply: Annotated[bool, typer.Option("--apply", help="Make the change, in every audience.")] = False,
     actor: Annotated[str | None, typer.Option(help="Who applies it, for the audit trail.")] = None,
-    reason: Annotated[str, typer.Option(help="Why.")] = "",
+    reason: Reason = "",
     channel: Channel = None,
     tenant: Tenant = "default",
     json: Json = False,
@@ -137,6 +139,19 @@ def what_if(
     if preview.dormant:
         tell(f"{counted(len(preview.dormant), 'fact')} would turn dormant, and leave profiles and search.", "yellow")
     tell("Applied." if apply else "Nothing was changed; --apply does it.")
+
+
+def _check_value(action: str, value: str) -> None:
+    if bool(value) != (action == "set"):
+        raise typer.BadParameter("set needs --value, and nothing else takes it")
+
+
+def _audience(database: "Database", tenant: str, channel: str | None) -> str | None:
+    """Return the audience that a command rules in. Without a channel it is None, which may rule in any."""
+    from storage.reading import Reader
+
+    with database.connection() as connection:
+        return Reader.for_channel(connection, tenant, channel).audience if channel else None
 
 
 def _state(version: Row | None) -> str:

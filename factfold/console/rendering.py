@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from conflict.claims import CHANNEL_SUBJECT
 from pipeline.read.links import link_to
 from pipeline.review.rulings import ANALYST, version_of
 from storage.consolidations import trouble
 
 ROOT = "/console"
-CHANNEL_SUBJECT = "channel:"
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 

@@ -36,9 +36,10 @@ class Context:
 def build_context(searcher: Searcher, query: Query, budget: int) -> Context:
     """Compose a block, and record the read."""
     search, block = compose(searcher, query, budget)
-    text, read_id = block.text if searcher.token_counter.count(block.text) <= budget else "", uuid.uuid4().hex
+    read_id, text = uuid.uuid4().hex, block.text
+    if (tokens := searcher.token_counter.count(text)) > budget:
+        text, tokens = "", 0
     record(searcher, read_id, search, block, budget)
-    tokens = searcher.token_counter.count(text)
     found = block.support is Support.CLEAR and bool(block.served)
     return Context(text, tokens, block.sources, search.scope.at, found, read_id)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from conflict.claims import CHANNEL_SUBJECT
 from pipeline.read.conversation import PAUSE, Conversation, speaker
 from pipeline.read.episodes import check_span, marked
 from pipeline.read.excerpts import excerpt
@@ -118,7 +119,7 @@ def _decided(reader: Reader, since: datetime, until: datetime) -> list[Row]:
 
 
 def _decision(fact: Row) -> str:
-    about = "" if fact["subject"].startswith("channel:") else f"{fact['subject_name'] or fact['subject']}, "
+    about = "" if fact["subject"].startswith(CHANNEL_SUBJECT) else f"{fact['subject_name'] or fact['subject']}, "
     sentence = about + fact_sentence(fact | {"status": "current", "valid_to": None}).removeprefix("decision: ")
     return f"[No longer true.] {sentence}" if fact["status"] == "past" else sentence
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from conflict.claims import CHANNEL_SUBJECT
 from pipeline.read.profiles import VALUE_CHARACTERS
 from pipeline.text.cleaning import one_line
 from pipeline.text.remarks import shortened, topic_words
@@ -60,5 +61,5 @@ def _with_note(text: str, replaced: Sequence[Row]) -> str:
 
 
 def _worded(fact: Row) -> str:
-    about = "" if fact["subject"].startswith("channel:") else f"{fact['subject']}, "
+    about = "" if fact["subject"].startswith(CHANNEL_SUBJECT) else f"{fact['subject']}, "
     return one_line(f"{about}{fact['key'].replace('_', ' ')}: {shortened(fact['value'], VALUE_CHARACTERS)}")

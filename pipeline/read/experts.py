@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from conflict.claims import CHANNEL_SUBJECT
 from pipeline.read.exchanges import key_of, prompts_of, questions_in
-from pipeline.read.search.results import CHANNEL_SUBJECT, Found, described
+from pipeline.read.search.results import Found, described
 from pipeline.read.search.searcher import Query, Search, Searcher
 from pipeline.read.search.support import support_for
 from pipeline.text.words import words

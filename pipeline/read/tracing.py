@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from pipeline.read.blocks import Block
 from pipeline.read.exchanges import key_of
@@ -12,7 +13,7 @@ from pipeline.read.search.results import Found, described
 from pipeline.read.search.support import Support
 from storage import people, reads
 from storage.database import Row, now
-from storage.passages import KINDS, Passage, SearchFilter
+from storage.passages import Kind, Passage, SearchFilter
 from storage.reading import Reader
 from storage.reads import LineRef
 
@@ -55,16 +56,14 @@ def shown(part: Line | str, changes: dict[tuple[str, ...], str]) -> Row:
 
 def _found(scope: SearchFilter, refs: Sequence[LineRef]) -> dict[tuple[str, str], Found]:
     """Look up what is left of each line's fact, summary or turn, by its stored id."""
-    passages = scope.standing_among([int(ref.id) for ref in refs if ref.kind == "turn"])
-    wanted = {("turn", str(id_)): passage for id_, passage in passages.items()} | {
-        (kind, ref.id): Passage(0, kind, ref.id, None, [], scope.at)
-        for ref in refs
-        for kind in KINDS
-        if kind == ref.kind != "turn"
-    }
-    keys = {id(passage): key for key, passage in wanted.items()}
-    found = described(scope, [Hit(passage, 1) for passage in wanted.values()])
-    return {keys[id(each.hit.passage)]: each for each in found}
+    turns = scope.standing_among([int(ref.id) for ref in refs if ref.kind == "turn"])
+    others = [Passage(0, cast(Kind, ref.kind), ref.id, None, [], scope.at) for ref in refs if ref.kind != "turn"]
+    found = described(scope, [Hit(passage, 1) for passage in (*turns.values(), *others)])
+    return {_stored_as(each.hit.passage): each for each in found}
+
+
+def _stored_as(passage: Passage) -> tuple[str, str]:
+    return passage.kind, str(passage.id) if passage.kind == "turn" else passage.ref
 
 
 def _worded(then: SearchFilter, refs: Sequence[LineRef], speaker: str | None) -> Iterator[tuple[LineRef, Line]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from conflict.claims import CHANNEL_SUBJECT
 from conflict.decay import decayed
 from pipeline.read.episodes import summaries_by_id
 from pipeline.read.links import link_to
@@ -20,7 +21,6 @@ CHAT_HALF_LIFE_DAYS = 180
 FACT_DECAY_SHARE = 0.4
 CHAT_DECAY_SHARE = 0.1
 TURN_CHARACTERS = 2000
-CHANNEL_SUBJECT = "channel:"
 
 
 class Found(NamedTuple):
