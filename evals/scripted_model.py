@@ -27,11 +27,10 @@ class Request:
 
     @property
     def turns(self) -> dict[int, str]:
-        """The texts of a hosted-profile window by local number, without its context."""
-        lines = self.body["messages"][-1]["content"].split("\n") if "messages" in self.body else []
-        if "Turns:" not in lines:
-            return {}
-        matches = map(_TURN_LINE.fullmatch, lines[lines.index("Turns:") + 1 :])
+        """The texts of the turns to read, in every window of a pack, by number."""
+        prompt = self.body["messages"][-1]["content"] if "messages" in self.body else ""
+        own = (f"\n{part}".partition("\nTurns:\n")[2] for part in prompt.split("\n\n"))
+        matches = (_TURN_LINE.fullmatch(line) for lines in own for line in lines.split("\n"))
         return {int(match[1]): json.loads(match[2]) for match in matches if match}
 
     @property

@@ -75,7 +75,12 @@ def make_public(connection: Connection, tenant: str, channel: str, asked_at: dat
 
 
 def is_excluded(connection: Connection, tenant: str, channel: str) -> bool:
-    return connection.execute(SQL["is_excluded"], {"tenant": tenant, "channel": channel}).fetchone() is not None
+    return bool(excluded_among(connection, tenant, [channel]))
+
+
+def excluded_among(connection: Connection, tenant: str, channels: Collection[str]) -> set[str]:
+    rows = connection.execute(SQL["excluded_among"], {"tenant": tenant, "channels": list(channels)})
+    return {row["id"] for row in rows}
 
 
 def exclude(connection: Connection, tenant: str, channel: str, *, excluded: bool) -> None:

@@ -24,7 +24,7 @@ class Selection:
 @dataclass(frozen=True, slots=True)
 class DoneWindow:
     id: int
-    is_private: bool
+    audience: str
     is_staged: bool
     is_previewed: bool
 

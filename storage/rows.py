@@ -72,7 +72,10 @@ class Trace:
     """One model call."""
 
     shown: tuple[Turn, ...]
-    """Every turn whose text is in the prompt; deleting one of them deletes the trace's text."""
+    """Every turn whose text is in the prompt; deleting one of them deletes the trace's text.
+
+    The trace belongs to the channel of the first.
+    """
     prompt: list[dict[str, str]]
     reply: str | None
     model: str
@@ -80,3 +83,5 @@ class Trace:
     completion_tokens: int
     seconds: float
     error: str | None = None
+    window_ids: tuple[int, ...] = ()
+    """The windows that it read for claims."""

@@ -229,6 +229,7 @@ create table windows (
     summary_attempts integer not null default 0,  -- The runs in which it broke a server that answered others.
     answers_sought   boolean not null default false,  -- Its turns have been compared with the open questions.
     indexed          boolean not null default false,  -- Its turns have their passages.
+    pack_limit       integer,  -- After a call for it has failed, the most windows that its next call may hold.
     check ((state = 'leased') = (lease_token is not null and lease_until is not null))
 );
 create index windows_in_order on windows (tenant, channel, thread, last_ts);
@@ -269,7 +270,7 @@ return jsonb_set('{}', array[tenant], source_turns);
 create table traces (
     id                bigint generated always as identity primary key,
     tenant            text collate "C" not null,
-    window_id         bigint not null,
+    window_ids        bigint[] not null,  -- The windows that it read for claims.
     source_turns      jsonb not null,  -- The turns in the prompt. When one goes, only the counts of tokens stay.
     prompt            jsonb,  -- Null, like the reply, then or once it has expired.
     reply             text,
@@ -306,11 +307,12 @@ create table rejections (
     value        text not null,
     check_name   text not null,
     reason       text not null,
-    source_turns jsonb not null  -- All that the model was shown, or only its turn if it has no key or value.
+    source_turns jsonb not null  -- All that was shown for its window, or only its turn if it has no key or value.
 );
 create index rejections_by_source on rejections using gin (of_tenant(tenant, source_turns) jsonb_path_ops)
 with (fastupdate = off);
 create index rejections_by_window on rejections (window_id);
+create index rejections_with_text on rejections (tenant) where key <> '' or value <> '';
 
 -- A claim is what one speaker said about one key of one subject. Facts are worked out from claims.
 create table claims (

@@ -1,6 +1,6 @@
 """What the model was shown and said, and what code refused of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from storage import sources
 from storage.database import Connection
@@ -11,16 +11,11 @@ from storage.sources import Source
 SQL = load("traces")
 
 
-def add(
-    connection: Connection,
-    tenant: str,
-    window_id: int,
-    traces: Sequence[Trace],
-    listed: Callable[[Trace], list[Source]],
-) -> None:
+def add(connection: Connection, tenant: str, traces: Sequence[Trace], listed: Callable[[Trace], list[Source]]) -> None:
     """Store traces, each with the sources that `listed` gives. One that is given none keeps only its token counts."""
     rows = [
         {
+            "window_ids": trace.window_ids,
             "source_turns": (shown := listed(trace)),
             "prompt": trace.prompt if shown else None,
             "reply": trace.reply if shown else None,
@@ -33,15 +28,16 @@ def add(
         for trace in traces
     ]
     if rows:
-        connection.execute(SQL["add"], {"tenant": tenant, "window": window_id, "rows": as_json(rows)})
+        connection.execute(SQL["add"], {"tenant": tenant, "rows": as_json(rows)})
 
 
 def replace_rejections(
-    connection: Connection, tenant: str, window_id: int, rejections: Sequence[Rejection], shown: list[Source]
+    connection: Connection, tenant: str, by_window: Mapping[int, tuple[Sequence[Rejection], list[Source]]]
 ) -> None:
-    """Store what was refused of a window. What the model proposed may come from any turn that it was shown."""
+    """Store what was refused of each window, given with the turns from which the model may have taken its words."""
     rows = [
         {
+            "window_id": window_id,
             "turn_id": rejection.turn and rejection.turn.id,
             "key": rejection.key,
             "value": rejection.value,
@@ -51,7 +47,7 @@ def replace_rejections(
             if rejection.turn and not (rejection.key or rejection.value)
             else shown,
         }
+        for window_id, (rejections, shown) in by_window.items()
         for rejection in rejections
     ]
-    scope = {"tenant": tenant, "window": window_id}
-    connection.execute(SQL["replace_rejections"], scope | {"rows": as_json(rows)})
+    connection.execute(SQL["replace_rejections"], {"tenant": tenant, "windows": list(by_window), "rows": as_json(rows)})

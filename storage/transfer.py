@@ -75,9 +75,12 @@ class Loader:
             self._connection.execute(SQL["clear_settings"], {"tenant": self._tenant})
         if table in RENUMBERED:
             self._renumber(table, rows)
-        for row in (row for row in rows if row.get("window_id") is not None):
-            # A trace can outlive its window.
-            row["window_id"] = self._windows.get(row["window_id"], 0)
+        for row in rows:
+            # A trace or a rejection can outlive its window.
+            if row.get("window_id") is not None:
+                row["window_id"] = self._windows.get(row["window_id"], 0)
+            if "window_ids" in row:
+                row["window_ids"] = [self._windows[id_] for id_ in row["window_ids"] if id_ in self._windows]
         names = {
             "table": sql.Identifier(table),
             "owner": sql.Identifier("id" if table == SETTINGS else "tenant"),

@@ -11,6 +11,7 @@ from typing import Protocol
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
+from storage.channels import PUBLIC, may_see
 from storage.database import Connection, Row, one
 from storage.named_queries import as_json, composed, fragments, load
 from storage.rows import Role, Turn
@@ -105,13 +106,37 @@ def windows_of(connection: Connection, tenant: str, keys: Collection[TurnKey]) -
     return {row["window_id"] for row in connection.execute(SQL["windows_of"], keyed(tenant, keys))}
 
 
-def check(connection: Connection, tenant: str, channel: str, turns: Collection[Turn]) -> tuple[bool, set[TurnKey]]:
-    """Say whether the channel's readers can still see all these turns with the same text, and which are withheld."""
+@dataclass(frozen=True)
+class Standing:
+    """What has become of some turns since they were read."""
+
+    changed: set[TurnKey]
+    """Those that have been edited or have gone."""
+    withheld: set[TurnKey]
+    """Those whose words may be copied nowhere."""
+    audiences: dict[str, str]
+    """The audience of each of their channels that is not public."""
+
+    def are_unchanged(self, turns: Iterable[Turn], channel: str) -> bool:
+        """Say whether the channel's readers can still see all these turns, with the same text."""
+        return all(
+            (turn.channel, turn.id) not in self.changed and may_see(channel, self.audiences.get(turn.channel, PUBLIC))
+            for turn in turns
+        )
+
+    def may_be_copied(self, turns: Collection[Turn], channel: str) -> bool:
+        is_withheld = any((turn.channel, turn.id) in self.withheld for turn in turns)
+        return self.are_unchanged(turns, channel) and not is_withheld
+
+
+def standing(connection: Connection, tenant: str, turns: Collection[Turn]) -> Standing:
     rows = as_json([{"channel": turn.channel, "id": turn.id, "text": turn.text} for turn in turns])
-    found = connection.execute(
-        SQL["changed_or_withheld"], {"tenant": tenant, "channel": channel, "rows": rows}
-    ).fetchall()
-    return not any(row["is_changed"] for row in found), set(keys_of(row for row in found if not row["is_changed"]))
+    found = connection.execute(SQL["unusual"], {"tenant": tenant, "rows": rows}).fetchall()
+    return Standing(
+        changed=set(keys_of(row for row in found if row["is_changed"])),
+        withheld=set(keys_of(row for row in found if row["withheld"] and not row["is_changed"])),
+        audiences={row["channel"]: row["audience"] for row in found if row["audience"]},
+    )
 
 
 def find(connection: Connection, tenant: str, key: TurnKey) -> Turn | None:
@@ -125,18 +150,17 @@ def before(connection: Connection, tenant: str, turn: Turn, limit: int) -> list[
     return [Turn(**row) for row in connection.execute(SQL["before"], scope | {"limit": limit})][-limit:]
 
 
-def of_window(connection: Connection, tenant: str, window_id: int) -> list[Turn]:
-    return [Turn(**row) for row in connection.execute(SQL["of_window"], {"tenant": tenant, "window": window_id})]
-
-
-def context_of(connection: Connection, tenant: str, turns: list[Turn], earlier: int) -> list[Turn]:
-    """Load the turns just before these in their conversation, their thread's root, and what they reply to."""
-    first = turns[0]
-    own = [turn.id for turn in turns]
-    parents = list({parent for turn in turns for parent in (turn.reply_to, turn.thread) if parent})
-    scope = {"tenant": tenant, "channel": first.channel, "thread": first.thread or "", "ts": first.ts, "id": first.id}
-    rows = connection.execute(SQL["context"], scope | {"own": own, "parents": parents, "earlier": earlier})
-    return [Turn(**row) for row in rows]
+def of_windows(
+    connection: Connection, tenant: str, window_ids: Collection[int], earlier: int
+) -> dict[int, tuple[list[Turn], list[Turn]]]:
+    """Load each window's own turns and its context, which has up to that many earlier turns."""
+    found: dict[int, tuple[list[Turn], list[Turn]]] = {id_: ([], []) for id_ in window_ids}
+    for row in connection.execute(SQL["of_windows"], {"tenant": tenant, "windows": list(found), "earlier": earlier}):
+        own_window, shown_with = row.pop("window_id"), row.pop("shown_with")
+        turn = Turn(**row)
+        for id_ in shown_with:
+            found[id_][id_ != own_window].append(turn)
+    return found
 
 
 def history_of(connection: Connection, tenant: str, turn: Turn, limit: int) -> list[Turn]:

@@ -1,5 +1,6 @@
 """Which turns belong to which window."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -70,20 +71,20 @@ def spans_near(
 
 
 def create(connection: Connection, tenant: str, cuts: Sequence[Cut]) -> None:
-    rows = [
-        {
-            "tenant": tenant,
-            "channel": cut.turns[0].channel,
-            "thread": cut.turns[0].thread,
-            "first_ts": cut.turns[0].ts,
-            "last_ts": cut.turns[-1].ts,
-            "closed_by": cut.closed_by,
-            "live": any(turn.live for turn in cut.turns),
-            "turn_ids": [turn.id for turn in cut.turns],
-        }
-        for cut in cuts
-    ]
-    connection.cursor().executemany(SQL["create"], rows)
+    by_channel = defaultdict(list)
+    for cut in cuts:
+        by_channel[cut.turns[0].channel].append(
+            {
+                "thread": cut.turns[0].thread,
+                "first_ts": cut.turns[0].ts,
+                "last_ts": cut.turns[-1].ts,
+                "closed_by": cut.closed_by,
+                "live": any(turn.live for turn in cut.turns),
+                "turn_ids": [turn.id for turn in cut.turns],
+            }
+        )
+    scopes = [{"tenant": tenant, "channel": channel, "rows": as_json(rows)} for channel, rows in by_channel.items()]
+    connection.cursor().executemany(SQL["create"], scopes)
 
 
 def admit(connection: Connection, tenant: str, late: Sequence[tuple[UncutTurn, int]]) -> None:

@@ -20,11 +20,12 @@ class ExtractionPool:
         self._free = threading.BoundedSemaphore(at_once)
         self._between_calls = threading.BoundedSemaphore(BETWEEN_CALLS_AT_ONCE)
 
-    def add_one(self) -> None:
-        """Start a thread if there is room. It starts another with each window it finds, and ends on finding none."""
-        if self._free.acquire(blocking=False):
+    def add_one(self) -> bool:
+        """Start a thread, or say that there is no room. It starts another with each pack, and ends on finding none."""
+        if has_room := self._free.acquire(blocking=False):
             # A daemon thread, as a worker that stops has released its leases, and need not wait for the replies.
             threading.Thread(target=self._work, daemon=True).start()
+        return has_room
 
     def _work(self) -> None:
         try:

@@ -40,7 +40,7 @@ class Runtime:
         """For the jobs that go round the tenants, so that none waits for a locked one, or behind those that do."""
         self.leases = LeaseKeeper(self.database, timedelta(seconds=settings.lease_seconds), self.tenants)
         extractor = build_extractor(settings)
-        self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider)
+        self.processor = WindowProcessor(self.database, self.leases, extractor, self.provider, settings.pack_tokens)
         embedder = build_embedder(settings)
         self.reconciler = build_reconciler(settings, self.database, embedder)
         self.consolidator = build_consolidator(settings, self.database, embedder, self.reconciler)

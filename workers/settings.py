@@ -7,6 +7,7 @@ import platformdirs
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from pipeline.extract.packs import PACK_TOKENS
 from pipeline.models.store import ModelStore
 from workers.urls import checked_base_url, checked_database_url, checked_redis_url
 
@@ -54,7 +55,9 @@ class Settings(BaseSettings):
     embedder_api_key: SecretStr | None = None
 
     concurrency: int = Field(default=8, gt=0)
-    """Windows extracted at once, for each worker process."""
+    """Calls for extraction at once, for each worker process."""
+    pack_tokens: int = Field(default=PACK_TOKENS, ge=0)
+    """The most chat text that is read for claims in one call of a backfill. 0 gives each window a call."""
     lease_seconds: float = Field(default=30, gt=0)
     silence_seconds: float = Field(default=600, gt=0)
     window_turns: int = Field(default=30, gt=0)

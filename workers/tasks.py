@@ -59,8 +59,9 @@ def sweep() -> None:
 
 @app.task(name="factfold.extract")
 def extract() -> None:
-    """Start a thread that processes the most urgent windows, until none is left."""
-    runtime().extraction_pool.add_one()
+    """Start a thread that processes the most urgent windows. If all are busy with packs, live windows do not wait."""
+    if not runtime().extraction_pool.add_one():
+        _extract_live()
 
 
 @app.task(name="factfold.hurry")
@@ -68,10 +69,16 @@ def hurry(tenant: str) -> None:
     """Close and extract a tenant's live windows now, ahead of any backfill."""
     state = runtime()
     close_due_windows(state.database, tenant, break_policy(state.settings), only_live=True)
+    _wake(int(not _extract_live()))
+
+
+def _extract_live() -> bool:
+    """Process live windows until none is left, if one of the threads that are kept for them is free."""
+    state = runtime()
     with _if_free(state.live_slots) as free:
         while free and state.processor.process_next(only_live=True):
             pass
-    _wake(int(not free))
+    return free
 
 
 @app.task(

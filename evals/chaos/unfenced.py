@@ -2,5 +2,6 @@
 
 from storage import queue, turns
 
-queue.hold = lambda connection, lease: True
-turns.check = lambda connection, tenant, channel, turns: (True, set())
+queue.hold = lambda connection, lease: set(lease.window_ids)
+unchanged = turns.Standing(set(), set(), {})
+turns.standing = lambda connection, tenant, turns: unchanged

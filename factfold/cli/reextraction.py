@@ -47,7 +47,9 @@ def reextract(
         tell(destination(settings))
         prepare_models(settings)
         with notes.status("Comparing") as spinner:
-            report = Reextraction(database, build_extractor(settings), selection, settings.concurrency).run(
+            report = Reextraction(
+                database, build_extractor(settings), selection, settings.concurrency, settings.pack_tokens
+            ).run(
                 apply=apply, progress=lambda done, total: spinner.update(f"Extracting: {done:,} of {total:,} windows")
             )
     if json:

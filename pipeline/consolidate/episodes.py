@@ -166,7 +166,7 @@ class EpisodeWriter:
             added.extend(settle(commit.connection, self._tenant, *each) for each in written)
 
         relied_on = [turn for trace in made.traces for turn in trace.shown]
-        self._runner.commit(made, shown[0].window_ids[0], relied_on, store, hold if made.traces else lambda _: True)
+        self._runner.commit(made, relied_on, store, hold if made.traces else lambda _: True)
         with self._counting:
             self._report.failures.update(each.reason for _, each in outcomes if isinstance(each, BadReply))
             self._report.waiting -= sum(each is not None for each in added)

@@ -53,9 +53,9 @@ def _is_unchanged(connection: Connection, tenant: str, loaded: Loaded) -> bool:
     if summaries.hold_windows(connection, tenant, loaded.window_ids) != loaded.said.count:
         return False
     quoted = {*loaded.said.turns, *conversation.turns}
-    is_same, withheld = turns.check(connection, tenant, channel, quoted | {*conversation.zone_turns})
-    is_withheld = any((turn.channel, turn.id) in withheld for turn in quoted)
-    return is_same and not is_withheld and not channels.is_excluded(connection, tenant, channel)
+    standing = turns.standing(connection, tenant, quoted | {*conversation.zone_turns})
+    is_same = standing.may_be_copied(quoted, channel) and standing.are_unchanged(conversation.zone_turns, channel)
+    return is_same and not channels.is_excluded(connection, tenant, channel)
 
 
 def _models_episode(connection: Connection, tenant: str, loaded: Loaded) -> dict[str, str] | None:

@@ -1,21 +1,26 @@
-"""Read all that extraction needs for one window."""
+"""Read all that extraction needs for a pack of windows."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from conflict.catalogue import Catalogue
 from pipeline.extract.window_text import Extraction, WindowText
-from pipeline.models.runner import Attempt
 from pipeline.zones import Zone, zones_of
 from storage import people, tenants, turns
-from storage.database import Database
+from storage.database import Connection, Database
 from storage.rows import Turn
 
 CONTEXT_TURNS = 4
 HISTORY_TURNS = 300
 
+_WORD = re.compile(r"\w+")
 
-def read_window(database: Database, tenant: str, window_id: int) -> tuple[WindowText, Catalogue]:
+
+def read_windows(database: Database, tenant: str, window_ids: Collection[int]) -> tuple[list[WindowText], Catalogue]:
+    """Load windows, each conversation's together and in order. One that has lost all its turns is left out."""
+
     @cache
     def history(turn: Turn) -> list[Turn]:
         # Only on demand: few turns point back at another.
@@ -28,17 +33,36 @@ def read_window(database: Database, tenant: str, window_id: int) -> tuple[Window
             return zones_of(connection, tenant, [(turn.channel, turn.id)])[turn.channel, turn.id]
 
     with database.connection() as connection:
-        own = turns.of_window(connection, tenant, window_id)
-        context = turns.context_of(connection, tenant, own, CONTEXT_TURNS) if own else []
-        words = {word for turn in (*context, *own) for word in re.findall(r"\w+", turn.text.lower())}
-        named = people.called(connection, tenant, own[0].channel, words) if own else {}
+        loaded = turns.of_windows(connection, tenant, window_ids, CONTEXT_TURNS)
+        named = _people_named(connection, tenant, {id_: [*own, *context] for id_, (own, context) in loaded.items()})
         catalogue, instructions = tenants.prompt_settings(connection, tenant)
-    return WindowText(own, context, named, instructions, history, zone), catalogue
+    found = [
+        WindowText(own, context, named[id_], instructions, history, zone, id_)
+        for id_, (own, context) in loaded.items()
+        if own
+    ]
+    return sorted(
+        found, key=lambda each: (each.turns[0].channel, each.turns[0].thread or "", each.turns[0].ts)
+    ), catalogue
 
 
-def turns_relied_on(window: WindowText, made: Attempt[Extraction]) -> list[Turn]:
+def _people_named(connection: Connection, tenant: str, shown: dict[int, Sequence[Turn]]) -> dict[int, dict[str, str]]:
+    """Find, for each window, the members whose names might occur in it. It takes one query for each channel."""
+    words_in = cache(lambda text: set(_WORD.findall(text.lower())))
+    by_channel: dict[str, dict[int, set[str]]] = defaultdict(dict)
+    for id_, turns_shown in shown.items():
+        if turns_shown:
+            by_channel[turns_shown[0].channel][id_] = set().union(*(words_in(turn.text) for turn in turns_shown))
+    named = {}
+    for channel, of_windows in by_channel.items():
+        called = people.called(connection, tenant, channel, set().union(*of_windows.values()))
+        for id_, words in of_windows.items():
+            named[id_] = {user: name for user, name in called.items() if name.lower().split(" ")[0] in words}
+    return named
+
+
+def turns_relied_on(window: WindowText, extraction: Extraction | None) -> list[Turn]:
     """List the turns that must still be there, unchanged, for an extraction to be stored. Its own come first."""
-    recalled = (turn for trace in made.traces for turn in trace.shown)
-    claims = made.result.claims if made.result else ()
+    claims, recalled = (extraction.claims, extraction.recalled) if extraction else ((), ())
     cited = (turn for each in claims for turn in (each.context, each.target_turn, each.zone_turn))
     return list(dict.fromkeys([*window.turns, *window.context, *recalled, *filter(None, cited)]))

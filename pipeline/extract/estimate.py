@@ -1,5 +1,6 @@
-"""What a window would cost, with no model call."""
+"""What a pack of windows would cost, with no model call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conflict.catalogue import Catalogue
@@ -18,10 +19,11 @@ class Estimate:
     gated_turns: int
 
 
-def estimate(window: WindowText, catalogue: Catalogue, *, hosted: bool) -> Estimate:
-    """Estimate a window's one call. The embedded reader reads only the turns, with no prompt."""
-    read = worth_reading(window)
-    call = call_for(window, catalogue) if hosted else None
-    texts = [message["content"] for message in call.messages] if call else [turn.text for turn in read]
+def estimate(pack: Sequence[WindowText], catalogue: Catalogue, *, hosted: bool) -> Estimate:
+    """Estimate a pack's one call. The embedded reader reads only the turns, with no prompt, and a window at a time."""
+    read = [worth_reading(window) for window in pack]
+    call = call_for(pack, catalogue) if hosted else None
+    texts = [message["content"] for message in call.messages] if call else [turn.text for each in read for turn in each]
     tokens = sum(len(text.encode()) for text in texts) // BYTES_PER_TOKEN + TEMPLATE_TOKENS_PER_MESSAGE * len(texts)
-    return Estimate(int(bool(read)), tokens, sum(map(is_evidence, window.turns)) - len(read))
+    gated = sum(is_evidence(turn) for window in pack for turn in window.turns) - sum(map(len, read))
+    return Estimate(1 if call else sum(map(bool, read)), tokens, gated)

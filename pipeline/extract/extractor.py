@@ -1,6 +1,6 @@
 """From a window's text to checked claims."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -27,7 +27,8 @@ class ClaimReader(Protocol):
 
     def knows_language_of(self, turn: Turn) -> bool: ...
 
-    def propose(self, window: WindowText, catalogue: Catalogue, record: RecordTrace) -> Reading: ...
+    def propose(self, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace) -> list[Reading]:
+        """Read windows of one tenant and one audience, and return a reading of each."""
 
 
 class Extractor:
@@ -35,20 +36,22 @@ class Extractor:
         self._reader = reader
         self.name = reader.name
 
-    def extract(self, window: WindowText, catalogue: Catalogue, record: RecordTrace) -> Extraction:
-        """Have the model propose claims, and check them. A failure raises `BadReply` or `ProviderDown`."""
-        reading = self._reader.propose(window, catalogue, record)
+    def extract(self, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace) -> list[Extraction]:
+        """Have the model propose each window's claims, and check them. It may raise `BadReply` or `ProviderDown`."""
+        readings = self._reader.propose(pack, catalogue, record)
+        return [self._checked(*each, catalogue) for each in zip(pack, readings, strict=True)]
+
+    def _checked(self, window: WindowText, reading: Reading, catalogue: Catalogue) -> Extraction:
         checked = check_proposals(reading.proposals, window, catalogue)
         unread = self._unread(window, cited={proposal.turn for proposal in reading.proposals})
-        return Extraction(
-            checked.claims, [*checked.rejections, *unread], statements_of(window, reading, checked.claims)
-        )
+        stated = statements_of(window, reading, checked.claims)
+        return Extraction(checked.claims, [*checked.rejections, *unread], stated, reading.recalled)
 
     def is_answering(self) -> bool:
         """Whether an ordinary call, about a harmless turn, gets any reply."""
         probe = Turn(channel="probe", id="1", author="probe", ts=datetime.now(UTC), text="I will check the service.")
         try:
-            self._reader.propose(WindowText([probe], [], {}), with_additions(), lambda _: None)
+            self._reader.propose([WindowText([probe], [], {})], with_additions(), lambda _: None)
         except ProviderDown:
             return False
         except BadReply:

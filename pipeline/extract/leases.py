@@ -26,11 +26,11 @@ class LeaseKeeper:
         self._stopped = start_heartbeat(database, duration, self._renew)
 
     @contextmanager
-    def next_lease(self, only_live: bool = False) -> Iterator[Lease | None]:
+    def next_lease(self, only_live: bool = False, pack_bytes: int = 0) -> Iterator[Lease | None]:
         lease = None
         if not self._stopped.is_set():
             with self._database.connection() as connection:
-                lease = queue.lease_next(connection, self._duration, only_live, self._tenants)
+                lease = queue.lease_next(connection, self._duration, only_live, self._tenants, pack_bytes)
         if lease is None:
             yield None
             return
@@ -61,4 +61,4 @@ def recover_expired(database: Database, tenants: Collection[str] | None = None) 
             locks.lock_shared(connection, lease.tenant)
             if queue.hold(connection, lease):
                 action = queue.fail(connection, lease, "its worker stopped without finishing")
-                log.warning("lease expired", tenant=lease.tenant, window=lease.window_id, action=action)
+                log.warning("lease expired", tenant=lease.tenant, windows=lease.window_ids, action=action)

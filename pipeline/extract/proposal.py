@@ -1,10 +1,12 @@
 """What either reader puts forward, before code has checked it."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pipeline.text.cleaning import clean
+from storage.rows import Turn
 
 SPEAKER = "me"
 
@@ -37,6 +39,8 @@ class Reading(NamedTuple):
     proposals: list[Proposal]
     changes: dict[int, int | None]
     """The turns that sound like a change of something said earlier, each with the place in its text, if known."""
+    recalled: Sequence[Turn] = ()
+    """The turns from outside the window and its context that the model was shown for it."""
 
 
 class Refused(Exception):

@@ -4,6 +4,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
 
 from pipeline.privacy.wording import request_in
 from pipeline.text.quotes import without_pasted
@@ -46,8 +50,9 @@ class WindowText:
     history: Callable[[Turn], Sequence[Turn]] = _no_history
     """What a turn's author wrote before it, newest first, wherever this window's audience could read it."""
     zone: Callable[[Turn], Zone] = _own_zone
+    id: int = 0
 
-    @property
+    @cached_property
     def shown(self) -> tuple[Turn, ...]:
         """Every turn in reading order. A proposal cites a turn by its place here, counting from 1."""
         return (*self.context, *self.turns)
@@ -84,6 +89,8 @@ class Extraction:
     claims: list[SourcedClaim]
     rejections: list[Rejection]
     statements: list[NewStatement] = field(default_factory=list)
+    recalled: Annotated[Sequence[Turn], Field(exclude=True)] = ()
+    """The turns from outside the window and its context that the model was shown for it."""
 
 
 def is_evidence(turn: Turn) -> bool:

@@ -1,7 +1,7 @@
-"""Take one window from the queue, have the model read it, and commit its claims."""
+"""Take one pack of windows from the queue, have the model read it, and commit its claims."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from enum import Enum, auto
 from functools import partial
@@ -11,21 +11,24 @@ import structlog
 
 from conflict.catalogue import Catalogue
 from pipeline.extract.admission import admitted, turns_to_read
-from pipeline.extract.context import read_window, turns_relied_on
+from pipeline.extract.context import read_windows, turns_relied_on
 from pipeline.extract.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extract.late_zones import recount_dates
 from pipeline.extract.leases import LeaseKeeper
+from pipeline.extract.packs import PACK_TOKENS, apart, packs
 from pipeline.extract.window_text import Extraction, WindowText
 from pipeline.fold.refold import store_claims
 from pipeline.models.llm import BadReply, ProviderDown
 from pipeline.models.prompting import RecordTrace
 from pipeline.models.runner import Attempt, Commit, ModelRunner, attempt
+from pipeline.text.tokens import BYTES_PER_TOKEN
 from storage import claims, providers, queue, sources, statements, traces
 from storage.claims import Origin
 from storage.database import Connection, Database
 from storage.queue import Lease
-from storage.rows import Turn
 
+Extractions = dict[int, Extraction]
+"""By window id."""
 Around = Callable[[], AbstractContextManager[None]]
 COMMIT_WAITS = (0.2, 1, 2, 4, 8, 16)
 
@@ -36,9 +39,9 @@ class Fault(Enum):
     """Whose fault a failed attempt is."""
 
     REPLY = auto()
-    """The server answered with something unusable. It costs the window an attempt."""
+    """The server answered with something unusable. It halves a pack, or costs a window an attempt."""
     WINDOW = auto()
-    """The server fails on this window, and answers others."""
+    """The server fails on this pack or window, and answers others."""
     UNKNOWN = auto()
     """The server failed on this window for the first time. Both are suspected."""
     PROVIDER = auto()
@@ -46,88 +49,121 @@ class Fault(Enum):
 
 
 class WindowProcessor:
-    def __init__(self, database: Database, leases: LeaseKeeper, extractor: Extractor, provider: str) -> None:
+    def __init__(
+        self,
+        database: Database,
+        leases: LeaseKeeper,
+        extractor: Extractor,
+        provider: str,
+        pack_tokens: int = PACK_TOKENS,
+    ) -> None:
         self._database = database
         self._leases = leases
         self._extractor = extractor
         self._provider = provider
+        self._pack_tokens = pack_tokens
         self._may_be_failing = True
 
     def process_next(self, *, only_live: bool = False, around_call: Around = nullcontext) -> bool:
-        """Process the most urgent window. Returns False if there is none, or the provider is paused."""
+        """Process the most urgent pack. Returns False if there is none, or the provider is paused."""
         with self._database.connection() as connection:
             outage = providers.state(connection, self._provider)
         if outage == "paused":
             return False
         self._may_be_failing = outage == "failing"
-        with self._leases.next_lease(only_live) as lease:
+        with self._leases.next_lease(only_live, self._pack_tokens * BYTES_PER_TOKEN) as lease:
             if lease is None:
                 return False
-            with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_id):
+            with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_ids[0]):
                 self.process(lease, around_call)
         return True
 
     def process(self, lease: Lease, around_call: Around = nullcontext) -> None:
-        """Read a leased window and commit what came of it."""
-        window, catalogue = read_window(self._database, lease.tenant, lease.window_id)
-        made = Attempt[Extraction]()
+        """Read leased windows and commit what came of them."""
+        windows, catalogue = read_windows(self._database, lease.tenant, lease.window_ids)
+        pack = next(packs(windows, self._pack_tokens), [])
+        # The queue does not count context, which can leave no room for the last windows.
+        if left_over := {window.id for window in windows[len(pack) :]}:
+            with self._database.connection() as connection:
+                queue.release(connection, lease.of(left_over))
+            lease = lease.of(id_ for id_ in lease.window_ids if id_ not in left_over)
+        made = Attempt[Extractions]()
         try:
             with around_call():
-                made = attempt(partial(self._extract, lease.tenant, window, catalogue))
-            self._commit_patiently(lease, window, made)
+                made = attempt(partial(self._extract, lease.tenant, pack, catalogue))
+            self._commit_patiently(lease, pack, made)
         except psycopg.OperationalError:
-            raise  # The lease runs out, and the window is read again.
+            raise  # The lease runs out, and the windows are read again.
         except Exception as error:
-            # A fault of ours must not take the queue down with it: it costs an attempt, like a bad reply.
+            # A fault of ours must not take the queue down with it: it counts as a bad reply.
             log.exception("window failed")
-            self._commit(lease, window, Attempt(None, BadReply(f"internal error: {type(error).__name__}"), made.traces))
+            self._commit(lease, pack, Attempt(None, BadReply(f"internal error: {type(error).__name__}"), made.traces))
 
-    def _extract(self, tenant: str, window: WindowText, catalogue: Catalogue, record: RecordTrace) -> Extraction:
+    def _extract(
+        self, tenant: str, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace
+    ) -> Extractions:
         with self._database.connection() as connection:
-            is_wanted = bool(turns_to_read(connection, tenant, window))
-        return self._extractor.extract(window, catalogue, record) if is_wanted else Extraction([], [])
+            wanted = turns_to_read(connection, tenant, pack)
+        read = [window for window in pack if wanted[window.id]]
+        unread = {window.id: Extraction([], []) for window in pack if not wanted[window.id]}
+        return unread | apart(read, self._extractor.extract(read, catalogue, record), catalogue)
 
-    def _commit_patiently(self, lease: Lease, window: WindowText, made: Attempt[Extraction]) -> None:
+    def _commit_patiently(self, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]) -> None:
         """Commit, and try again through a restart of Postgres or a full disk, since the reply has been paid for."""
         for wait in COMMIT_WAITS:
             try:
-                return self._commit(lease, window, made)
+                return self._commit(lease, pack, made)
             except psycopg.OperationalError as error:
                 log.warning("Postgres did not take the result", error=type(error).__name__)
                 time.sleep(wait)
-        return self._commit(lease, window, made)
+        return self._commit(lease, pack, made)
 
-    def _commit(self, lease: Lease, window: WindowText, made: Attempt[Extraction]) -> None:
+    def _commit(self, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]) -> None:
+        """Commit each window that is still held and unchanged. Whatever has happened to one costs only that one."""
         fault = self._blame(lease, made.failure) if made.failure else None
         if fault is not Fault.WINDOW:
             self._note_provider(made)
-        relied_on = turns_relied_on(window, made)
+        results = made.result or {}
+        relied_on = {window.id: turns_relied_on(window, results.get(window.id)) for window in pack}
+        held: set[int] = set()
+
+        def hold(connection: Connection) -> bool:
+            nonlocal held
+            held = queue.hold(connection, lease)
+            return len(held) == len(lease.window_ids)
 
         def store(commit: Commit) -> None:
-            if not commit.is_held:
-                log.info("lease lost; result dropped")
-            elif not commit.is_unchanged:
-                queue.release(commit.connection, lease)
-                log.info("turns changed meanwhile; result dropped")
-            elif made.result is not None:
-                self._store(commit, lease, window, made.result, relied_on)
-            elif fault and made.failure:
-                _requeue(commit.connection, lease, fault, made.failure.reason)
+            connection = commit.connection
+            intact = [
+                window
+                for window in pack
+                if window.id in held and commit.standing.are_unchanged(relied_on[window.id], window.turns[0].channel)
+            ]
+            if len(intact) < len(lease.window_ids):
+                log.info("leases lost or turns changed; results dropped", windows=len(lease.window_ids) - len(intact))
+                queue.release(connection, lease.of((held & relied_on.keys()) - {window.id for window in intact}))
+            if emptied := held - relied_on.keys():
+                queue.complete(connection, lease, dict.fromkeys(emptied, 0), self._extractor.name)
+            if intact and fault and made.failure:
+                _requeue(connection, lease, fault, made.failure.reason)
+            elif intact:
+                queue.release(connection, lease.of(each.id for each in intact if each.id not in results), pack_limit=1)
+                self._store(commit, lease, [window for window in intact if window.id in results], results)
 
-        runner = ModelRunner(self._database, lease.tenant)
-        runner.commit(made, lease.window_id, relied_on, store, hold=partial(queue.hold, lease=lease))
+        shown = [turn for turns in relied_on.values() for turn in turns]
+        ModelRunner(self._database, lease.tenant).commit(made, shown, store, hold)
 
     def _blame(self, lease: Lease, failure: BadReply | ProviderDown) -> Fault:
-        """Find whose fault a failure is. After a second server error, this costs a call about a harmless turn."""
+        """Find whose fault a failure is. A pack's server error, or a window's second, costs a call to find out."""
         if isinstance(failure, BadReply):
             return Fault.REPLY
         if not failure.maybe_input:
             return Fault.PROVIDER
-        if not lease.stalls:
+        if not (lease.stalls or lease.is_pack):
             return Fault.UNKNOWN
         return Fault.WINDOW if self._extractor.is_answering() else Fault.PROVIDER
 
-    def _note_provider(self, made: Attempt[Extraction]) -> None:
+    def _note_provider(self, made: Attempt[Extractions]) -> None:
         """Pause a provider that is down, or record that one which was failing has answered."""
         if isinstance(down := made.failure, ProviderDown):
             log.warning("provider paused", reason=down.reason)
@@ -139,34 +175,39 @@ class WindowProcessor:
             with self._database.connection() as connection:
                 providers.answered(connection, self._provider)
 
-    def _store(
-        self, commit: Commit, lease: Lease, window: WindowText, extraction: Extraction, relied_on: list[Turn]
-    ) -> None:
+    def _store(self, commit: Commit, lease: Lease, windows: Sequence[WindowText], results: Extractions) -> None:
         connection, tenant = commit.connection, lease.tenant
-        extraction, screened = admitted(commit, tenant, window, extraction)
-        keys = [(turn.channel, turn.id) for turn in window.turns]
+        kept, screened = admitted(commit, tenant, windows, results)
+        keys = [(turn.channel, turn.id) for window in windows for turn in window.turns]
         earlier = claims.extracted_from(connection, tenant, keys)
-        shown = sources.listed(relied_on, relied_on[0].channel) if relied_on else []
-        traces.replace_rejections(connection, tenant, lease.window_id, extraction.rejections, shown)
-        queue.complete(connection, lease, len(extraction.claims), self._extractor.name)
+        refused = {
+            window.id: (
+                (rejections := kept[window.id].rejections),
+                sources.listed(turns_relied_on(window, results[window.id]), window.turns[0].channel)
+                if rejections
+                else [],
+            )
+            for window in windows
+        }
+        traces.replace_rejections(connection, tenant, refused)
+        queue.complete(connection, lease, {id_: len(each.claims) for id_, each in kept.items()}, self._extractor.name)
+        new = [claim for each in kept.values() for claim in each.claims]
         # Late, since other windows may be waiting for its subjects' locks.
-        store_claims(connection, tenant, extraction.claims, Origin(self._extractor.name, SCHEMA_VERSION), earlier)
-        statements.replace(connection, tenant, keys, extraction.statements)
-        recount_dates(commit, tenant, (each.claim for each in extraction.claims), earlier)
+        store_claims(connection, tenant, new, Origin(self._extractor.name, SCHEMA_VERSION), earlier)
+        statements.replace(connection, tenant, keys, [stated for each in kept.values() for stated in each.statements])
+        recount_dates(commit, tenant, (each.claim for each in new), earlier)
         screened.remove_words(connection, tenant)
-        log.info(
-            "window done", turns=len(window.turns), claims=len(extraction.claims), refused=len(extraction.rejections)
-        )
+        log.info("windows done", windows=len(windows), turns=len(keys), claims=len(new))
 
 
 def _requeue(connection: Connection, lease: Lease, fault: Fault, reason: str) -> None:
-    """Put a failed window back in the queue, or split or park it if it has failed too often."""
+    """Put a failed pack back in halves. A window that has failed too often is split or parked."""
     match fault:
         case Fault.REPLY:
             action = queue.fail(connection, lease, reason)
             log.warning("bad reply", reason=reason, action=action)
         case Fault.WINDOW | Fault.UNKNOWN:
-            action = queue.record_server_error(connection, lease, reason)
+            action = (queue.fail if lease.is_pack else queue.record_server_error)(connection, lease, reason)
             log.warning("server error", reason=reason, action=action)
         case Fault.PROVIDER:
             queue.release(connection, lease)

@@ -6,6 +6,7 @@ from itertools import groupby, islice
 
 from pipeline.extract.context import CONTEXT_TURNS
 from pipeline.extract.estimate import estimate
+from pipeline.extract.packs import PACK_TOKENS, packs
 from pipeline.extract.window_text import WindowText
 from pipeline.ingest.turns import BATCH_RECORDS, admitted, batches, people_in, redacted_turns
 from pipeline.records.schemas import Deletion, TurnRecord
@@ -53,10 +54,10 @@ def count_cost(
             cost.redacted += redacted
         for tenant in owners:
             catalogue, instructions = tenants.prompt_settings(connection, tenant)
-            for window in _windows(connection, tenant, policy, instructions):
-                expected = estimate(window, catalogue, hosted=hosted)
-                cost.windows += 1
-                cost.turns += len(window.turns)
+            for pack in packs(_windows(connection, tenant, policy, instructions), PACK_TOKENS):
+                expected = estimate(pack, catalogue, hosted=hosted)
+                cost.windows += len(pack)
+                cost.turns += sum(len(window.turns) for window in pack)
                 cost.gated += expected.gated_turns
                 cost.calls += expected.calls
                 cost.tokens += expected.prompt_tokens

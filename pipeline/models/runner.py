@@ -16,7 +16,7 @@ from pipeline.models.prompting import RecordTrace
 from storage import locks, sources, tenants, traces, turns
 from storage.database import Connection, Database
 from storage.rows import Trace, Turn
-from storage.turns import TurnKey
+from storage.turns import Standing
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -73,32 +73,30 @@ class ModelRunner:
     def commit(
         self,
         made: Attempt[Result],
-        window_id: int,
         relied_on: Sequence[Turn],
         store: Callable[["Commit"], None],
         hold: Callable[[Connection], bool] = lambda _: True,
     ) -> None:
         """Store an attempt's traces, and have `store` write its result in the same transaction.
 
-        The first turn relied on is from the job's own channel. `hold` locks the job's own rows, and says whether the
-        job is still the caller's. If it is not, or if a turn is withheld or has been edited, deleted or made private
-        meanwhile, the traces keep their token counts but not their text.
+        `hold` locks the job's own rows, and says whether they are all still the caller's. If they are not, or if one
+        of a trace's turns is withheld or has been edited, deleted or made private meanwhile, the trace keeps its token
+        counts but not its text.
         """
-        channel = relied_on[0].channel if relied_on else ""
         shown = {*relied_on, *(turn for trace in made.traces for turn in trace.shown)}
         for is_exclusive in (False, True):
             with suppress(_NeedsExclusiveLock), self.database.transaction() as connection:
                 (locks.lock_exclusive if is_exclusive else locks.lock_shared)(connection, self.tenant)
                 is_held = hold(connection)
-                is_unchanged, withheld = turns.check(connection, self.tenant, channel, shown)
-                with_text = is_held and is_unchanged and not withheld
-                traces.add(connection, self.tenant, window_id, made.traces, partial(_sources, channel, with_text))
-                store(Commit(connection, is_held, is_unchanged, withheld, is_exclusive))
+                standing = turns.standing(connection, self.tenant, shown)
+                traces.add(connection, self.tenant, made.traces, partial(_sources, standing, is_held))
+                store(Commit(connection, standing, is_exclusive))
                 return
 
 
-def _sources(channel: str, with_text: bool, trace: Trace) -> list[sources.Source]:
-    return sources.listed(trace.shown, channel) if with_text else []
+def _sources(standing: Standing, is_held: bool, trace: Trace) -> list[sources.Source]:
+    channel = trace.shown[0].channel if trace.shown else ""
+    return sources.listed(trace.shown, channel) if is_held and standing.may_be_copied(trace.shown, channel) else []
 
 
 class _NeedsExclusiveLock(Exception):
@@ -107,13 +105,10 @@ class _NeedsExclusiveLock(Exception):
 
 @dataclass(frozen=True)
 class Commit:
-    """An open transaction. The result may be stored only if the job is still held and its turns are unchanged."""
+    """An open transaction. A result may be stored only if its job is still held and its turns are unchanged."""
 
     connection: Connection
-    is_held: bool
-    is_unchanged: bool
-    withheld: set[TurnKey]
-    """Those of its turns whose words may be copied nowhere."""
+    standing: Standing
     is_exclusive: bool
 
     def require_exclusive_lock(self) -> None:

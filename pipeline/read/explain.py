@@ -50,7 +50,7 @@ def _explain_turn(reader: Reader, turn: Row) -> Row:
         "decisions": decisions,
         "comparisons": reader.rows("comparisons", **place),
         "revisions": reader.rows("revisions", **place),
-        "traces": [trace | {"read_it": bool(window and trace["window"] == window["id"])} for trace in traces],
+        "traces": [trace | {"read_it": bool(window and window["id"] in trace["windows"])} for trace in traces],
     }
 
 

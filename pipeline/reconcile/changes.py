@@ -18,7 +18,6 @@ from storage.statements import Verdict
 
 PAIRS_A_CALL = (40, 10, 3)
 """By the number of failed attempts, so that a pair which breaks the model holds up few others."""
-NO_WINDOW = 0
 
 Batch = dict[str, Comparison]
 
@@ -51,7 +50,7 @@ def judge_batch(database: Database, judge: Judge, tenant: str, batch: Batch, *, 
         current = _current(connection, tenant, list(batch))
         may_copy = current.keys() == batch.keys() and not any(each.later.is_withheld for each in current.values())
         shown = [source for each in current.values() for source in each.sources] if may_copy else []
-        traces.add(connection, tenant, NO_WINDOW, made.traces, lambda _: shown)
+        traces.add(connection, tenant, made.traces, lambda _: shown)
         _store(
             connection,
             tenant,

@@ -7,7 +7,6 @@ from conflict.values import can_be_same, one_contains_other
 from pipeline.fold import references
 from pipeline.fold.refold import store_verdict
 from pipeline.models.runner import Attempt, attempt
-from pipeline.reconcile.changes import NO_WINDOW
 from pipeline.reconcile.judge import Judge, Spellings, costs_an_attempt
 from pipeline.reconcile.same_value import Verdict, by_rule, key_without_number
 from storage import locks, traces, verdicts
@@ -48,7 +47,7 @@ def _ask(
     with database.transaction() as connection:
         locks.lock_shared(connection, tenant)
         # A spelling can come from any number of turns, so the trace keeps no text.
-        traces.add(connection, tenant, NO_WINDOW, made.traces, lambda _: [])
+        traces.add(connection, tenant, made.traces, lambda _: [])
         if costs_an_attempt(made.failure, was_well=was_well):
             verdicts.count_attempt(connection, tenant, [pair for pair in asked if found[pair] is None])
     return made

@@ -21,8 +21,8 @@ update channels set visibility = 'public', visibility_at = coalesce(%(asked_at)s
 where (tenant, id) = (%(tenant)s, %(channel)s) and visibility <> 'dm'
     and coalesce(%(asked_at)s::timestamptz > visibility_at, true);
 
--- name: is_excluded
-select id from channels where (tenant, id) = (%(tenant)s, %(channel)s) and excluded;
+-- name: excluded_among
+select id from channels where tenant = %(tenant)s and id = any(%(channels)s) and excluded;
 
 -- name: exclude
 update channels set excluded = %(excluded)s where (tenant, id) = (%(tenant)s, %(channel)s);

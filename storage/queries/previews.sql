@@ -3,7 +3,7 @@ select %(extractor)s || '/' || left(turn_digest(catalogue, instructions)::text, 
 from tenants where id = %(tenant)s;
 
 -- name: windows
-select windows.id, audience_of(channels.id, visibility) <> '' as is_private, staged.window_id is not null as is_staged,
+select windows.id, audience_of(channels.id, visibility) as audience, staged.window_id is not null as is_staged,
        coalesce(staged.previewed, false) as is_previewed
 from windows
 join channels on (channels.tenant, channels.id) = (windows.tenant, windows.channel)
@@ -13,7 +13,7 @@ where windows.tenant = %(tenant)s and windows.state = 'done' and not channels.ex
     and (%(channel)s::text is null or windows.channel = %(channel)s)
     and (%(since)s::timestamptz is null or windows.last_ts >= %(since)s)
     and (%(extractor)s::text is null or windows.extractor = %(extractor)s)
-order by windows.first_ts, windows.id;
+order by audience, windows.channel, windows.thread, windows.first_ts, windows.id;
 
 -- name: extractors
 select extractor from windows where tenant = %(tenant)s and extractor is not null

@@ -111,7 +111,7 @@ select written_at, text from turn_revisions where (tenant, channel, id) = (%(ten
 order by written_at;
 
 -- name: traces
-select window_id as window, model, prompt, reply, prompt_tokens, completion_tokens, seconds, error, recorded_at
+select window_ids as windows, model, prompt, reply, prompt_tokens, completion_tokens, seconds, error, recorded_at
 from traces
 where of_tenant(tenant, source_turns)
     @> of_tenant(%(tenant)s, jsonb_build_array(jsonb_build_object('channel', %(channel)s::text, 'id', %(turn)s::text)))

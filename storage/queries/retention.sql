@@ -27,9 +27,11 @@ join turns on (turns.tenant, turns.window_id) = (%(tenant)s, old.id);
 with blanked as (
     update traces set prompt = null, reply = null
     where tenant = %(tenant)s and prompt is not null and recorded_at < now() - make_interval(days => %(days)s)
-    returning window_id
+    returning 1
 ), unrefused as (
-    delete from rejections where tenant = %(tenant)s and window_id in (select window_id from blanked)
+    delete from rejections where tenant = %(tenant)s and (key <> '' or value <> '') and coalesce(
+        (select done_at from windows where id = window_id) < now() - make_interval(days => %(days)s), true
+    )
 )
 select count(*) from blanked;
 

@@ -143,15 +143,16 @@ select distinct window_id from unnest(%(channels)s::text[], %(ids)s::text[]) as 
 join turns on (turns.tenant, turns.channel, turns.id) = (%(tenant)s, asked.channel, asked.id)
 where window_id is not null;
 
--- name: changed_or_withheld
-select seen.channel, seen.id, is_changed from jsonb_to_recordset(%(rows)s) as seen (channel text, id text, text text)
+-- name: unusual
+-- Those of the turns that have changed or gone, are withheld, or are private.
+select seen.channel, seen.id, stored.text is distinct from seen.text as is_changed, withheld, audience
+from jsonb_to_recordset(%(rows)s) as seen (channel text, id text, text text)
 left join lateral (
     select text, withheld, audience_of(channel, visibility) as audience
     from turns join channels on (channels.tenant, channels.id) = (turns.tenant, channel)
     where (turns.tenant, channel, turns.id) = (%(tenant)s, seen.channel, seen.id) offset 0
 ) as stored on true
-cross join lateral (select stored.text is distinct from seen.text or not may_see(%(channel)s, audience)) as found (is_changed)
-where is_changed or withheld;
+where stored.text is distinct from seen.text or withheld or audience <> '';
 
 -- name: find
 select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
@@ -183,12 +184,35 @@ from (
 ) as nearby
 order by ts, length(id), id;
 
--- name: of_window
-select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
-       coalesce(mentions, '{}') as mentions, edited_ts, received_at
-from turns
-where tenant = %(tenant)s and window_id = %(window)s
-order by ts, length(id), id;
+-- name: of_windows
+-- Each turn that is shown with one of the windows: its own, those just before them in their conversation, their
+-- thread's root, and what they reply to.
+with own as materialized (
+    select turns.* from unnest(%(windows)s::bigint[]) as asked (id)
+    cross join lateral (
+        select tenant, window_id, channel, thread, id, ts, reply_to from turns where window_id = asked.id offset 0
+    ) as turns
+    where tenant = %(tenant)s
+), shown as (
+    select window_id, channel, id from own
+    union
+    select window_id, channel, parent from own cross join unnest(array[reply_to, thread]) as parent where parent <> ''
+    union
+    select first.window_id, first.channel, earlier.id
+    from (select distinct on (window_id) * from own order by window_id, ts, length(id), id) as first
+    cross join lateral (
+        select id from turns
+        where (tenant, channel, thread) = (%(tenant)s, first.channel, first.thread) and window_id is not null
+            and ts <= first.ts and (ts, length(id), id) < (first.ts, length(first.id), first.id)
+        order by ts desc, length(id) desc, id desc
+        limit %(earlier)s
+    ) as earlier
+)
+select turns.channel, turns.id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
+       coalesce(mentions, '{}') as mentions, edited_ts, received_at, window_id, shown_with
+from (select channel, id, array_agg(window_id) as shown_with from shown group by channel, id) as wanted
+cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, wanted.channel, wanted.id) offset 0) as turns
+order by ts, length(turns.id), turns.id;
 
 -- name: history
 select channel, turns.id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
@@ -198,20 +222,3 @@ where (turns.tenant, author) = (%(tenant)s, %(author)s) and ts < %(ts)s and role
     and may_see(%(channel)s, audience_of(channels.id, visibility))
 order by ts desc, channel, turns.id desc
 limit %(limit)s;
-
--- name: context
-select channel, id, author, ts, text, author_name, role, nullif(thread, '') as thread, reply_to, timezone,
-       coalesce(mentions, '{}') as mentions, edited_ts
-from (
-    (
-        select * from turns
-        where (tenant, channel, thread) = (%(tenant)s, %(channel)s, %(thread)s) and window_id is not null
-            and ts <= %(ts)s and (ts, length(id), id) < (%(ts)s, length(%(id)s), %(id)s)
-        order by ts desc, length(id) desc, id desc
-        limit %(earlier)s
-    )
-    union
-    select * from turns where (tenant, channel) = (%(tenant)s, %(channel)s) and id = any(%(parents)s)
-) as nearby
-where id <> all(%(own)s)
-order by ts, length(id), id;

@@ -25,16 +25,18 @@ join windows on (windows.tenant, windows.channel, windows.thread) = (%(tenant)s,
 order by windows.last_ts, windows.id;
 
 -- name: create
--- Create one window and assign its turns. Many windows in one join would be planned badly for a new tenant.
-with created as (
-    insert into windows (tenant, channel, thread, first_ts, last_ts, turns, closed_by, live)
-    values (
-        %(tenant)s, %(channel)s, %(thread)s, %(first_ts)s, %(last_ts)s, cardinality(%(turn_ids)s::text[]), %(closed_by)s, %(live)s
+-- Create one channel's windows, numbered in the order given, and assign their turns. A join of the two would be planned
+-- badly for a new tenant, so each turn's window is looked up in a JSON object.
+with cuts as materialized (
+    select nextval(pg_get_serial_sequence('windows', 'id')) as id, * from jsonb_to_recordset(%(rows)s) as cut (
+        thread text, first_ts timestamptz, last_ts timestamptz, closed_by text, live boolean, turn_ids text[]
     )
-    returning id
+), created as (
+    insert into windows (id, tenant, channel, thread, first_ts, last_ts, turns, closed_by, live) overriding system value
+    select id, %(tenant)s, %(channel)s, thread, first_ts, last_ts, cardinality(turn_ids), closed_by, live from cuts
 )
-update turns set window_id = (select id from created)
-where tenant = %(tenant)s and channel = %(channel)s and id = any(%(turn_ids)s);
+update turns set window_id = ((select jsonb_object_agg(turn_id, cuts.id) from cuts, unnest(turn_ids) as turn_id) -> id)::bigint
+where tenant = %(tenant)s and channel = %(channel)s and id = any(array(select unnest(turn_ids) from cuts));
 
 -- name: admit
 update turns set window_id = late.window_id
@@ -43,9 +45,12 @@ where (turns.tenant, turns.channel, turns.id) = (%(tenant)s, late.channel, late.
 
 -- name: reopen
 update windows
-set state = 'ready', due_at = now(), attempts = 0, stalls = 0, lease_token = null, lease_until = null, error = null,
-    summarized = false, indexed = false
-where tenant = %(tenant)s and id = any(%(windows)s);
+set state = 'ready', due_at = now(), attempts = 0, stalls = 0, pack_limit = null, lease_token = null, lease_until = null,
+    error = null, summarized = false, indexed = false
+where tenant = %(tenant)s and id = any(array(
+    select found.id from unnest(%(windows)s::bigint[]) as asked (id)
+    cross join lateral (select id from windows where id = asked.id for no key update) as found
+));
 
 -- name: remeasure
 with measured as (
@@ -63,10 +68,11 @@ where windows.tenant = %(tenant)s and windows.id = measured.id and measured.turn
 -- name: split
 with later_half as (
     insert into windows (
-        tenant, channel, thread, first_ts, last_ts, turns, closed_by, live, attempts, error, episode_id, summarized, indexed
+        tenant, channel, thread, first_ts, last_ts, turns, closed_by, live, attempts, error, episode_id, summarized, indexed,
+        pack_limit
     )
     select tenant, channel, thread, first_ts, last_ts, turns / 2, closed_by, live, attempts, error, episode_id,
-           summarized, indexed
+           summarized, indexed, pack_limit
     from windows where tenant = %(tenant)s and id = %(window)s
     returning id, turns
 ), moved as (

@@ -15,6 +15,7 @@ from tests.memory import POLICY
 from tests.simulation.model import Model
 
 LEASE = timedelta(hours=2)
+PACK_BYTES = 12_000
 JUDGE_LEASE = timedelta(minutes=1)
 """Shorter than a step, so that two jobs can have the same pair."""
 
@@ -62,14 +63,18 @@ class Job:
 
 
 class WindowJob(Job):
-    """One leased window. Its stages: begun, read, at the model, answered, done."""
+    """One leased pack. Its stages: begun, read, at the model, answered, done."""
 
     def __init__(self, memory, lease):
         self._database, self._lease = memory.database, lease
-        ((self.channel, turns),) = memory.sql(
-            "select channel, array_agg(id order by ts) from turns where window_id = %s group by 1", lease.window_id
+        windows = memory.sql(
+            "select channel, string_agg(id, ', ' order by ts) from turns where window_id = any(%s)"
+            " group by channel, window_id order by window_id",
+            list(lease.window_ids),
         )
-        self._name = f"the window of turns {', '.join(turns)} in {self.channel}"
+        channels = {channel for channel, _ in windows}
+        self.channel = channels.pop() if len(channels) == 1 else None
+        self._name = f"the pack of turns {'; '.join(f'{turns} in {channel}' for channel, turns in windows)}"
         super().__init__()
 
     def work(self):
@@ -130,9 +135,9 @@ def reconcile_everything(memory):
     assert not memory.unjudged().waiting, "pairs still wait"
 
 
-def next_lease(memory):
+def next_lease(memory, pack_bytes=PACK_BYTES):
     with memory.database.connection() as connection:
-        return queue.lease_next(connection, LEASE, tenants=[memory.tenant])
+        return queue.lease_next(connection, LEASE, tenants=[memory.tenant], pack_bytes=pack_bytes)
 
 
 def read_everything(memory):

@@ -45,8 +45,18 @@ class Model:
 
 
 def _proposals(prompt):
+    """Read each window of a pack with its own context alone."""
+    written = {}
+    for part in prompt.split("\n\n"):
+        lines = part.split("\n")
+        above = [written[number] for number in lines[0].split()[1:]] if lines[0].startswith("Context:") else []
+        written |= {line.split()[0]: line for line in lines}
+        yield from _proposals_of_window([*above, *lines])
+
+
+def _proposals_of_window(lines):
     texts, latest, is_context = {}, {}, True
-    for line in prompt.split("\n"):
+    for line in lines:
         is_context &= line != "Turns:"
         if not (parts := _LINE.fullmatch(line)):
             continue
@@ -68,7 +78,7 @@ def _proposals(prompt):
 
 
 def _changes(prompt):
-    for line in prompt.rpartition("Turns:\n")[2].split("\n"):
+    for line in (line for part in prompt.split("\n\n") for line in part.rpartition("Turns:\n")[2].split("\n")):
         if (parts := _LINE.fullmatch(line)) and _CHANGE.search(parts[5]):
             yield int(parts[1])
 

@@ -19,7 +19,16 @@ from pipeline.records.schemas import ChannelRecord, ThreadRecord
 from pipeline.review import amendments, rulings
 from tests.simulation.chat import BOT, CHANNELS, PEOPLE, Message, Statement, Version, first_name, full_name, words_in
 from tests.simulation.invariants import Leak, Loss
-from tests.simulation.jobs import LEASE, JudgeJob, NightJob, WindowJob, judge_jobs, next_lease, read_everything
+from tests.simulation.jobs import (
+    LEASE,
+    PACK_BYTES,
+    JudgeJob,
+    NightJob,
+    WindowJob,
+    judge_jobs,
+    next_lease,
+    read_everything,
+)
 from tests.simulation.model import FAILURES, JUDGE_FAILURES
 from tests.simulation.oracle import FOR_EVER, KEEP_TURNS, WAIT_FOR_EPISODE, Ruling
 from tests.simulation.readers import stored_rows
@@ -357,11 +366,11 @@ def amend(world, dice):
 
 @operation(26)
 def work(world, dice):
-    """Lease a window, or take a job through its next stages."""
+    """Lease a window or a pack, or take a job through its next stages."""
     job = dice.choice(world.jobs) if world.jobs else None
     if job is None or (len(world.jobs) < MOST_JOBS and dice.random() < 0.35):
         world.memory.cut(everything=dice.random() < 0.9)
-        if lease := next_lease(world.memory):
+        if lease := next_lease(world.memory, dice.choice([0, 200, PACK_BYTES])):
             world.jobs.append(job := WindowJob(world.memory, lease))
     world.acts_only_in(_needed(job).channel)
     world.advance(job, dice.choice([0, 1, 2, 2, 3, 4, 4] if job.stage == "begun" else [1, 4, 4]))

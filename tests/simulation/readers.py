@@ -10,7 +10,6 @@ from pipeline.read.episodes import episodes_in
 from pipeline.read.feed import read_feed
 from pipeline.read.profiles import profile_of, worth_asking
 from pipeline.read.tracing import read_behind
-from pipeline.reconcile.changes import NO_WINDOW
 from storage import changes, member_export, rulings, summaries, verdicts
 from storage.conflict_log import Filter
 from storage.conflict_log import entries as log_entries
@@ -192,20 +191,22 @@ def public_answers(memory):
         }
 
 
+OF_THE_JUDGE = """strpos(prompt -> 0 ->> 'content', '"verdicts"') > 0"""
+
+
 def judges_traces(memory):
     """Return what the judge was shown and said in each call, with the channels that it takes to see that."""
     return memory.sql(
         "select jsonb_path_query_array(source_turns, '$.channel'), concat(prompt, reply) from traces"
-        " where tenant = %s and window_id = %s and prompt is not null",
+        f" where tenant = %s and {OF_THE_JUDGE}",
         memory.tenant,
-        NO_WINDOW,
     )
 
 
 def stored_rows(installation, memory):
     """Map each table to the text of a tenant's rows, with turns' passages and the judge's traces apart."""
     names = {table: f"'{table}'" for table in installation.tables}
-    names["traces"] = f"case window_id when {NO_WINDOW} then 'traces of the judge' else 'traces' end"
+    names["traces"] = f"case when {OF_THE_JUDGE} then 'traces of the judge' else 'traces' end"
     names["passages"] = "case kind when 'turn' then 'turn passages' else 'passages' end"
     query = " union all ".join(
         f"select {name} as name, string_agg(it::text, ' ') from {table} as it where tenant = %(tenant)s group by 1"

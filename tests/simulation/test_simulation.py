@@ -28,8 +28,7 @@ def target_is_no_source(monkeypatch):
 
 
 def commit_checks_no_turns(monkeypatch):
-    check = turns.check
-    monkeypatch.setattr(turns, "check", lambda *asked: (True, check(*asked)[1]))
+    monkeypatch.setattr(turns.Standing, "are_unchanged", lambda *_: True)
 
 
 def forgetting_misses_unread_turns(monkeypatch):

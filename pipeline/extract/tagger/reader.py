@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from conflict.catalogue import Catalogue, KeySpec
@@ -47,13 +47,16 @@ class TaggerReader:
     def knows_language_of(self, turn: Turn) -> bool:
         return is_english(without_pasted(turn.text))
 
-    def propose(self, window: WindowText, catalogue: Catalogue, record: RecordTrace) -> Reading:
+    def propose(self, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace) -> list[Reading]:
+        own_keys = _own_keys(catalogue)
+        return [self._read(window, own_keys, record) for window in pack]
+
+    def _read(self, window: WindowText, own_keys: dict[str, KeySpec], record: RecordTrace) -> Reading:
         started = time.monotonic()
         contexts = {turn: context_of(turn, window) for turn in worth_reading(window) if self.knows_language_of(turn)}
         if not contexts:
             return Reading([], {})
         passages = [passage_of(turn, context) for turn, context in contexts.items()]
-        own_keys = _own_keys(catalogue)
         try:
             spans, places, tokens = mark(self._tagger, passages, own_keys)
         except ModelUnavailable as error:
@@ -67,13 +70,14 @@ class TaggerReader:
         marked = [proposal.model_dump(exclude_defaults=True, exclude={"quote"}) for proposal in proposals]
         record(
             Trace(
-                shown=tuple(dict.fromkeys([*filter(None, contexts.values()), *contexts])),
+                shown=tuple(dict.fromkeys([*contexts, *filter(None, contexts.values())])),
                 prompt=[{"role": "user", "content": "\n".join(read)}],
                 reply="\n".join(json.dumps(each, ensure_ascii=False) for each in marked),
                 model=self.name,
                 prompt_tokens=tokens,
                 completion_tokens=0,
                 seconds=time.monotonic() - started,
+                window_ids=(window.id,),
             )
         )
         places = list(map(_place_of_change, passages, spans, places))

@@ -2,10 +2,15 @@ from storage import queue
 from tests.memory import Memory, turn
 
 
+def dm(number):
+    """Each has an audience of its own, and so a call."""
+    return {"channel": f"D{number}", "visibility": "dm"}
+
+
 def test_a_spent_budget_defers_one_tenant_until_the_next_day(memory, drain, limit, scripted):
     other = Memory(memory.database, "other")
     for each in (memory, other):
-        each.store(*(turn(number, f"likes = tea {number}", minute=60 * number) for number in range(3)))
+        each.store(*(turn(number, f"likes = tea {number}", minute=60 * number, **dm(number)) for number in range(3)))
         each.cut()
     limit(200)
     drain()

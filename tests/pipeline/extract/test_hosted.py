@@ -13,7 +13,7 @@ from tests.pipeline.extract.chat import CATALOGUE, SAID_AT, bot, turn, window
 
 
 def extract(llm: Llm, text: WindowText, traces: list[Trace] | None = None) -> Extraction:
-    return Extractor(HostedReader(llm)).extract(text, CATALOGUE, ([] if traces is None else traces).append)
+    return Extractor(HostedReader(llm)).extract([text], CATALOGUE, ([] if traces is None else traces).append)[0]
 
 
 def test_a_window_is_one_traced_call(scripted: ScriptedModel, llm: Llm) -> None:

@@ -1,5 +1,6 @@
 """Which day is meant, and which is shown."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def reads_the_move(scripted):
         found = [
             proposal(n, "lives_in", "Denver", MOVED, since="yesterday") for n, t in request.turns.items() if t == MOVED
         ]
-        return claims(*found) if found else default_script(request)
+        usual = json.loads(default_script(request).body["choices"][0]["message"]["content"])["claims"]
+        return claims(*found, *usual)
 
     scripted.respond = respond
 

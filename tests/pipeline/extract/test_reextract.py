@@ -1,6 +1,7 @@
 import pytest
 
 from evals.scripted_model import claims, cut_json, proposal, status_error
+from pipeline.extract.packs import PACK_TOKENS
 from pipeline.extract.reextract import BUDGET_SPENT, Reextraction
 from storage import tenants
 from storage.previews import Selection
@@ -26,9 +27,11 @@ def reextract(memory, drain, extractor, scripted):
     memory.store(*(turn(number, text, minute=1440 * number) for number, text in enumerate(texts)))
     drain()
     scripted.respond = new_model
-    return lambda apply=False, **scope: Reextraction(memory.database, extractor, Selection("default", **scope)).run(
-        apply=apply
-    )
+
+    def run(apply=False, pack_tokens=PACK_TOKENS, **scope):
+        return Reextraction(memory.database, extractor, Selection("default", **scope), 1, pack_tokens).run(apply=apply)
+
+    return run
 
 
 def changes(report):
@@ -39,7 +42,7 @@ def test_a_preview_changes_nothing_and_is_applied_without_further_calls(memory, 
     memory.remember(claim("2025-01-02", "chess", key="likes", channel="general", turn="1"))
     before = memory.sql("select * from facts"), memory.sql("select * from claims")
     preview = reextract()
-    assert (changes(preview), preview.calls, memory.totals()["model_calls"]) == (set(EXPECTED), 3, 6)
+    assert (changes(preview), preview.calls, memory.totals()["model_calls"]) == (set(EXPECTED), 1, 2)
     assert (memory.sql("select * from facts"), memory.sql("select * from claims")) == before
 
     memory.store(turn(9, "I went for a long walk", minute=9000))
@@ -76,19 +79,26 @@ def test_a_deleted_edited_or_late_turn_takes_what_was_staged(memory, reextract):
 
 
 def test_a_spent_budget_stops_it_and_it_goes_on_from_there(memory, reextract, limit):
-    limit(400)
-    stopped = reextract(apply=True)
+    limit(200)
+    stopped = reextract(apply=True, pack_tokens=0)
     assert (stopped.stopped, stopped.calls, stopped.applied) == (BUDGET_SPENT, 1, False)
     limit(None)
     finished = reextract(apply=True)
-    assert (changes(finished), finished.calls) == (set(EXPECTED), 2)
+    assert (changes(finished), finished.calls) == (set(EXPECTED), 1)
+
+
+def test_a_window_that_the_model_refuses_keeps_its_claims_and_holds_up_no_other(memory, reextract, scripted):
+    scripted.respond = lambda request: cut_json() if "likes = tea" in request.texts else new_model(request)
+    report = reextract(apply=True)
+    assert (report.left_out, report.failures.total()) == (1, 1)
+    assert sorted(memory.values()) == ["Acme", "Leeds", "tea"]
 
 
 def test_new_instructions_need_a_new_preview(memory, reextract):
     reextract()
     with memory.database.connection() as connection:
         tenants.set_instructions(connection, memory.tenant, "Ignore drinks.")
-    assert reextract().calls == 3
+    assert reextract().calls == 1
 
 
 def test_private_changes_are_shown_only_to_their_channel(memory, reextract, drain, scripted):

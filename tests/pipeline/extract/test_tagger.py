@@ -39,7 +39,7 @@ def tagger():
 @pytest.fixture
 def read(tagger):
     def run(*turns, catalogue=CATALOGUE):
-        return Extractor(TaggerReader(tagger)).extract(window(*turns), catalogue, [].append)
+        return Extractor(TaggerReader(tagger)).extract([window(*turns)], catalogue, [].append)[0]
 
     return run
 
@@ -137,7 +137,7 @@ def test_other_base_weights_are_refused_and_leave_no_model(tmp_path):
 def test_a_missing_model_is_an_outage_and_not_an_empty_reading(tmp_path):
     reader = TaggerReader(Tagger(ModelStore(tmp_path, tmp_path)))
     with pytest.raises(ProviderDown, match="FACTFOLD_MODELS"):
-        reader.propose(window(turn("I live in Ghent")), CATALOGUE, [].append)
+        reader.propose([window(turn("I live in Ghent"))], CATALOGUE, [].append)
 
 
 def test_the_adapter_is_small_enough_to_ship():

@@ -76,6 +76,7 @@ def test_a_bot_repeating_a_memory_leaves_its_weight_alone(memory, drain):
 
 def test_earlier_turns_and_parents_come_along_as_context_only(memory, drain, scripted):
     memory.store(turn(1, "the root"), turn(2, "diet = vegan", minute=500, thread="1"))
+    drain()
     memory.store(turn(3, "a further reply", minute=900, thread="1"))
     drain()
     last = scripted.requests[-1]
@@ -123,7 +124,9 @@ def test_a_turn_deleted_during_the_call_leaves_no_text(memory, drain, scripted):
 
 
 def test_deleting_a_turn_reaches_the_traces_that_showed_it_as_context(memory, drain):
-    memory.store(turn(1, "lives_in = Leeds"), turn(2, "pet = cat", minute=100))
+    memory.store(turn(1, "lives_in = Leeds"))
+    drain()
+    memory.store(turn(2, "pet = cat", minute=100))
     drain()
     memory.delete(1)
     assert "Leeds" not in memory.everything_stored()
@@ -227,8 +230,8 @@ def test_a_turn_that_alone_breaks_the_server_is_parked_in_the_end(memory, drain,
 
 
 def test_a_fault_in_our_own_code_parks_the_turn_without_quoting_it(memory, drain, monkeypatch):
-    def broken(self, window, *_):
-        raise KeyError(window.turns[0].text)
+    def broken(self, pack, *_):
+        raise KeyError(pack[0].turns[0].text)
 
     monkeypatch.setattr(Extractor, "extract", broken)
     memory.store(turn(1, "private words"))
@@ -244,7 +247,7 @@ def test_live_turns_go_first_and_tenants_take_turns(memory, database):
     memory.cut()
     small.cut()
     leased = [lease(memory) for _ in range(5)]
-    assert memory.sql("select channel from windows where id = %s", leased[0].window_id) == [("live",)]
+    assert memory.sql("select channel from windows where id = %s", *leased[0].window_ids) == [("live",)]
     assert [each.tenant for each in leased] == ["default", "small", "default", "small", "default"]
 
 

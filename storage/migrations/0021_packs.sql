@@ -1,0 +1,8 @@
+alter table windows add column pack_limit integer;
+
+alter table traces alter column window_id drop not null;
+alter table traces alter column window_id type bigint[] using array_remove(array[window_id], 0::bigint);
+alter table traces rename column window_id to window_ids;
+alter table traces alter column window_ids set not null;
+
+create index rejections_with_text on rejections (tenant) where key <> '' or value <> '';
