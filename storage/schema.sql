@@ -154,7 +154,7 @@ create table turns (
 );
 create index turns_uncut on turns (tenant, channel, thread, ts) where window_id is null;
 create index turns_uncut_live on turns (tenant, channel, thread, ts) where window_id is null and live;
-create index turns_in_order on turns (tenant, channel, thread, ts) where window_id is not null;
+create index turns_in_order on turns (tenant, channel, thread, ts) where window_id is not null and thread is not null;
 create index turns_by_author on turns (tenant, author, ts);
 create index turns_asking_to_forget on turns (tenant, channel, ts) where forget_request is not null;
 create index turns_by_window on turns (window_id) where window_id is not null;

@@ -6,3 +6,6 @@ alter table traces rename column window_id to window_ids;
 alter table traces alter column window_ids set not null;
 
 create index rejections_with_text on rejections (tenant) where key <> '' or value <> '';
+
+drop index turns_in_order;
+create index turns_in_order on turns (tenant, channel, thread, ts) where window_id is not null and thread is not null;
