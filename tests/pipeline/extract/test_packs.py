@@ -1,6 +1,7 @@
 """Many windows in one call give what they would give alone, and one window's trouble is its own."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import psycopg
@@ -114,6 +115,17 @@ def test_a_pack_is_bounded_in_turns_text_and_context(memory, drain, scripted):
     )
     drain()
     assert [len(request.texts) for request in scripted.requests] == [30, 30, 20]
+
+
+def test_workers_that_lease_at_once_each_get_a_whole_pack(memory):
+    def lease(_):
+        with memory.database.connection() as connection:
+            return queue.lease_next(connection, timedelta(minutes=1), pack_bytes=10_000).window_ids
+
+    memory.store(*apart(*["it rains"] * 800))
+    memory.cut()
+    with ThreadPoolExecutor(4) as workers:
+        assert {(len(ids), ids[-1] - ids[0]) for ids in workers.map(lease, range(8))} == {(100, 99)}
 
 
 def test_a_pack_takes_a_few_statements_however_many_windows_it_has(memory, processor, monkeypatch):
