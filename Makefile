@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ADAPTER := pipeline/extract/tagger/adapter
 
-.PHONY: install demo test test-quick lint lock fuzz simulate chaos bench bench-reading bench-console eval-search eval-answers bench-live bench-privacy bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
+.PHONY: install demo test test-quick lint lock fuzz simulate chaos check-protocol bench bench-reading bench-console eval-search eval-answers bench-privacy bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
 
 install: .venv/installed
 
@@ -36,15 +36,18 @@ lock: install
 	touch $@
 
 bench: install .venv-mem0/installed
-	$(BIN)/python -m evals.bench --chart docs/speed.svg
+	$(BIN)/python -m evals.bench $(PART) $(if $(EXPORT),--export "$(EXPORT)",--chart docs/speed.svg)
 
 chaos: install
 	$(BIN)/python -m evals.chaos
 	$(BIN)/python -m evals.chaos --unfenced --turns 4000 --faults 40
 
+# Needs llama-server on the PATH. GGUF=FILE names a model of your own.
+check-protocol: install
+	$(BIN)/uv run --no-project --python $(BIN)/python --with gguf python -m evals.protocol $(if $(GGUF),--gguf $(GGUF))
+
 bench-reading: install
 	$(BIN)/python -m evals.replica_speed
-	$(BIN)/python -m evals.night_cost
 	$(BIN)/python -m evals.search_scale
 	$(BIN)/python -m evals.context_scale
 
@@ -56,9 +59,6 @@ eval-answers: install
 
 bench-console: install
 	$(BIN)/python -m evals.log_speed
-
-bench-live: install
-	$(BIN)/python -m evals.live_latency
 
 bench-privacy: install
 	$(BIN)/python -m evals.privacy_cost

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 MIN_CONFIDENCE = 0.5
+NOTE = "note"
+"""The key of remarks that are kept as they were written."""
 # tomllib takes memory by the square of a dotted key's parts.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 _TOO_DEEP = "the TOML is nested too deeply; a catalogue holds one table of plain fields for each key"

@@ -7,6 +7,8 @@ from enum import IntEnum, StrEnum
 
 CHANNEL_SUBJECT = "channel:"
 SHARED_SUBJECT_PREFIXES = ("project:", "team:", CHANNEL_SUBJECT)
+USER_LIST = "slack:user-list"
+"""The speaker of a claim that nobody made: it is an entry in the workspace's list of users."""
 
 
 class Op(StrEnum):
@@ -87,6 +89,10 @@ class Claim:
     def authority(self) -> Authority:
         speaks_for_subject = self.speaker == self.subject or self.subject.startswith(SHARED_SUBJECT_PREFIXES)
         return Authority.OWN_WORD if speaks_for_subject and not self.secondhand else Authority.HEARSAY
+
+    @property
+    def is_listed(self) -> bool:
+        return self.speaker == USER_LIST
 
     @property
     def is_history(self) -> bool:

@@ -35,8 +35,9 @@ class Strength:
 
     @classmethod
     def of(cls, claim: Claim, min_confidence: float, *, accepted: bool = False) -> Self:
-        # Agents are one voice, whomever they name.
-        days = frozenset({f"{claim.said_at.date()} {'' if claim.secondhand else claim.speaker}"})
+        # Agents are one voice, whomever they name, and a list is none.
+        day = f"{claim.said_at.date()} {'' if claim.secondhand else claim.speaker}"
+        days = frozenset(() if claim.is_listed else [day])
         if accepted:
             return cls(claim, Authority.RULING, 1.0, True, days)
         sure = claim.confidence >= min_confidence and claim.doubt is None
@@ -44,7 +45,7 @@ class Strength:
 
     @property
     def undecayed(self) -> float:
-        reinforcement = 1 + REINFORCEMENT_STEP * (len(self.speaker_days) - 1)
+        reinforcement = 1 + REINFORCEMENT_STEP * max(0, len(self.speaker_days) - 1)
         return self.confidence * AUTHORITY_FACTOR[self.authority] * reinforcement
 
     @property
@@ -57,6 +58,10 @@ class Strength:
     def holds_off(self, challenger: Self) -> bool:
         """Whether this is pinned, and no analyst has accepted the challenger."""
         return self.pinned and challenger.authority is not Authority.RULING
+
+    def overrules_list(self, challenger: Self) -> bool:
+        """Whether this is the person's own word or a ruling, however old, and the challenger only a list's entry."""
+        return challenger.word.is_listed and challenger.authority is Authority.HEARSAY < self.authority
 
     def reinforced_by(self, other: Self) -> Self:
         return replace(self, speaker_days=frozenset(sorted(self.speaker_days | other.speaker_days)[:MAX_SPEAKER_DAYS]))

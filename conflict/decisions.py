@@ -78,6 +78,11 @@ DENIED_EARLIER = Rule(
     "{new} was denied earlier on higher authority, and its weight of {new_weight:.2f} does not beat {old_weight:.2f}.",
     needs_review=True,
 )
+ONLY_LISTED = Rule(
+    "only_listed",
+    Outcome.DISPUTED,
+    "{act} is only what the user list has, which yields to the person's own word and to an analyst's.",
+)
 PINNED = Rule("pinned", Outcome.DISPUTED, "{act} contests {old}, which an analyst has pinned.", needs_review=True)
 PINNED_REJECTION = Rule(
     "pinned_rejection", Outcome.DISPUTED, "{act} repeats what an analyst has rejected with a pin.", needs_review=True

@@ -203,7 +203,7 @@ class _Fold:
         span, only_repeats = span_of(self.ledger, timeline, new, until), bool(agreeing) and not rivals
 
         obstacle = self.rules.obstacle(challenger, [*(each.last for each in beside), *rivals])
-        if obstacle := obstacle or self._obstacle_in_own_past(new, challenger, span, only_repeats):
+        if obstacle := obstacle or self._obstacle_in_own_past(timeline, new, challenger, span, only_repeats):
             rule, holder = obstacle
             if not only_repeats or rule.outcome is Outcome.REJECTED:
                 self._set_aside(timeline, new, rule, holder)
@@ -227,7 +227,7 @@ class _Fold:
         draw(self.ledger, timeline, new, until, waiting)
 
     def _obstacle_in_own_past(
-        self, new: Version, challenger: Strength, span: Span, only_repeats: bool
+        self, timeline: Timeline, new: Version, challenger: Strength, span: Span, only_repeats: bool
     ) -> Obstacle | None:
         """Find an earlier word on the same value that stands in the way: a pin on its dates, or its ending."""
         for version in span.joined:
@@ -237,8 +237,14 @@ class _Fold:
         if denial and (span.undoes_an_end or not only_repeats):
             if denial.holds_off(challenger):
                 return decisions.PINNED, denial
+            if denial.overrules_list(challenger):
+                return decisions.ONLY_LISTED, denial
             if not self.rules.prevails(challenger, denial):
                 return decisions.DENIED_EARLIER, denial
+        # "I used to be a designer", or "until March", denies nothing to a later speaker, but a list may just be stale.
+        known = self.ledger.find(timeline, new.key, new.first.value) if new.first.is_listed else None
+        if known and known.strength.overrules_list(challenger) and self.ledger.over_by(timeline, known, new.start):
+            return decisions.ONLY_LISTED, known.strength
         return None
 
     def _dispute_announced(self, timeline: Timeline, new: Version, until: datetime) -> None:

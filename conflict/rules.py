@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from conflict import decisions
-from conflict.catalogue import Catalogue, KeySpec
+from conflict.catalogue import NOTE, Catalogue, KeySpec
 from conflict.claims import Authority, Claim, Op, content_id
 from conflict.decay import Strength
 from conflict.decisions import Rule
@@ -34,8 +34,11 @@ class SlotRules:
 
     @cached_property
     def reads_denials(self) -> bool:
-        """Whether a value ends the one that it denies. Not for tastes: one can like running, and not running."""
-        return not self.one_valued and len(self.keys) == 1
+        """Whether a value ends the one that it denies. Not for tastes: one can like running, and not running.
+
+        Nor for notes, which are all kept.
+        """
+        return not self.one_valued and len(self.keys) == 1 and self.keys != (NOTE,)
 
     @cached_property
     def values(self) -> Sameness:
@@ -136,6 +139,8 @@ class SlotRules:
         # An unpinned ruling yields to the person's later word, so it ranks no higher here.
         if challenger.authority >= min(holder.authority, Authority.OWN_WORD):
             return True
+        if holder.overrules_list(challenger):
+            return False
         half_life, at = self.spec(holder.word.key).half_life_days, challenger.word.said_at
         return challenger.weight(half_life, at) > holder.weight(half_life, at)
 
@@ -149,6 +154,8 @@ class SlotRules:
         for holder in reversed(holders):
             if holder.strength.holds_off(challenger):
                 return decisions.PINNED, holder.strength
+            if holder.strength.overrules_list(challenger):
+                return decisions.ONLY_LISTED, holder.strength
             if not self.prevails(challenger, holder.strength):
                 return decisions.LOWER_AUTHORITY, holder.strength
         if challenger.authority is not Authority.RULING and self._repeats_pinned_rejection(challenger.word):

@@ -43,7 +43,7 @@ def main() -> None:
 def with_turns(home: Harness, number: int, episode: Row) -> str:
     keys = [(each["channel"], each["id"]) for each in episode["sources"]]
     with home.database.connection() as connection:
-        turns = conversations.with_ids(connection, "default", episode["channel"], [id_ for _, id_ in keys])
+        turns = conversations.with_keys(connection, "default", keys).values()
         zones = zones_of(connection, "default", keys)
     lines = [
         f"[{turn.ts.astimezone(zones[turn.channel, turn.id].clock):%a %Y-%m-%d %H:%M %z}] {speaker(turn)}"

@@ -20,7 +20,7 @@ import psutil
 from factfold.embedded.home import stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
-from pipeline.ingest.claims import Remembered, remember_batch
+from pipeline.ingest.claims import BATCH_CLAIMS, Remembered, remember_batch
 from pipeline.ingest.turns import BATCH_RECORDS, Stored, batches, store_batch
 from pipeline.records.schemas import ClaimRecord, turn_or_deletion
 from pipeline.window.assign import close_due_windows
@@ -32,7 +32,6 @@ from workers.settings import Settings
 
 WORDS = ("the", "a", "deploy", "is", "we", "lunch", "tomorrow", "anyone", "seen", "that", "thanks", "failing", "I")
 STATED_KEYS = ("lives_in", "employer", "team", "likes", "uses", "owns")
-CLAIMS_AT_ONCE = 5000
 START = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -78,8 +77,11 @@ class Harness:
 
     def wake(self) -> None:
         """As `import` does, without waiting for beat."""
+        self.send("factfold.sweep")
+
+    def send(self, task: str, *arguments: str) -> None:
         with make_app(Settings(redis_url=ensure_redis(self.settings))) as app:
-            app.send_task("factfold.sweep")
+            app.send_task(task, arguments)
 
     def pending(self, tenant: str) -> int:
         with self.database.connection() as connection:
@@ -96,7 +98,7 @@ class Harness:
             store_batch(self.database, tenant, batch, Stored())
 
     def remember(self, tenant: str, records: Iterable[dict[str, Any]]) -> None:
-        for _, batch in batches(map(ClaimRecord.model_validate, records), tenant, CLAIMS_AT_ONCE):
+        for _, batch in batches(map(ClaimRecord.model_validate, records), tenant, BATCH_CLAIMS):
             remember_batch(self.database, tenant, batch, Remembered())
 
     def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
@@ -127,7 +129,7 @@ def harness(disk: Path | None = None, /, **variables: str) -> Iterator[Harness]:
 
 
 def made_up_turns(count: int, *, channels: int = 20, people: int = 500, first: int = 0) -> Iterator[dict[str, Any]]:
-    """One turn in ten states a fact, in the form that the scripted model reads."""
+    """Make short turns quickly, for measuring storage. One in ten states a fact, as `default_script` reads."""
     chance = random.Random(first)
     for number in range(first, first + count):
         author = chance.randrange(people)

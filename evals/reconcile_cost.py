@@ -73,7 +73,7 @@ def main() -> None:
         hosted = {"FACTFOLD_LLM_BASE_URL": "http://127.0.0.1:9/v1"}
         (estimate,) = home.run("import", home.file(turns), "--dry-run", "--tenant", "estimate", **hosted)
         reading_seconds(home, "hosted", turns)
-        read, judged = estimate["tokens"], hosted_tokens(reconciler, "hosted")
+        read, judged = estimate["stages"]["extraction"]["prompt_tokens"], hosted_tokens(reconciler, "hosted")
         print(f"hosted: reading {read:,} prompt tokens, judging {judged:,}, which adds {judged / read:.2f}")
 
         taken = []

@@ -1,6 +1,7 @@
 """The turns that episodes and digests are made from."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -8,6 +9,7 @@ from storage.database import Connection, Row
 from storage.named_queries import composed, fragments, load
 from storage.reading import Reader
 from storage.rows import Turn
+from storage.turns import TurnKey, keyed
 
 SQL = load("conversations")
 _QUERIES = {name: composed(query, **fragments(SQL, "columns")).as_bytes() for name, query in SQL.items()}
@@ -24,7 +26,14 @@ class Said:
 
 
 def in_windows(connection: Connection, tenant: str, windows: Collection[int]) -> Said:
-    return _said(connection.execute(_QUERIES["in_windows"], {"tenant": tenant, "windows": list(windows)}))
+    return in_each(connection, tenant, [windows])[0]
+
+
+def in_each(connection: Connection, tenant: str, groups: Sequence[Collection[int]]) -> list[Said]:
+    """Load the turns of several groups of windows."""
+    scope = {"tenant": tenant, "windows": [window for group in groups for window in group]}
+    found = _by_place(connection.execute(_QUERIES["in_windows"], scope))
+    return [_said(row for window in group for row in found[window]) for group in groups]
 
 
 def in_span(reader: Reader, since: datetime, until: datetime, limit: int, *, latest: bool) -> Said:
@@ -33,15 +42,26 @@ def in_span(reader: Reader, since: datetime, until: datetime, limit: int, *, lat
     return _said(reader.connection.execute(_QUERIES["in_span"], scope | {"limit": limit, "latest": latest}))
 
 
-def with_ids(connection: Connection, tenant: str, channel: str, ids: Collection[str]) -> list[Turn]:
-    scope = {"tenant": tenant, "channel": channel, "ids": list(ids)}
-    return _said(connection.execute(_QUERIES["with_ids"], scope)).turns if ids else []
+def with_keys(connection: Connection, tenant: str, keys: Collection[TurnKey]) -> dict[TurnKey, Turn]:
+    found = _said(connection.execute(_QUERIES["with_keys"], keyed(tenant, keys))).turns if keys else []
+    return {(turn.channel, turn.id): turn for turn in found}
 
 
-def before(connection: Connection, tenant: str, turn: Turn, reach: timedelta, limit: int) -> list[Turn]:
-    """Load the turns just before one in its channel, outside threads."""
-    scope = {"tenant": tenant, "channel": turn.channel, "ts": turn.ts, "reach": reach, "limit": limit}
-    return _said(connection.execute(_QUERIES["before"], scope)).turns
+def before(
+    connection: Connection, tenant: str, turns: Sequence[Turn], reach: timedelta, limit: int
+) -> dict[Turn, list[Turn]]:
+    """Load the turns just before each of these in its channel, outside threads."""
+    asked = {"channels": [turn.channel for turn in turns], "times": [turn.ts for turn in turns]}
+    scope = {"tenant": tenant, "reach": reach, "limit": limit}
+    found = _by_place(connection.execute(_QUERIES["before"], scope | asked) if turns else ())
+    return {turn: _said(found[place]).turns for place, turn in enumerate(turns, 1)}
+
+
+def _by_place(rows: Iterable[Row]) -> dict[int, list[Row]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row.pop("place")].append(row)
+    return found
 
 
 def _said(rows: Iterable[Row]) -> Said:

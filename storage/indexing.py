@@ -12,8 +12,9 @@ from storage.named_queries import composed, load
 
 SQL = load("indexing")
 
-WINDOWS_AT_ONCE = 100
-TURNS_AT_ONCE = 3000
+TURNS_AT_ONCE = 600
+"""Enough to fill a call to the embedder, however few turns each window has."""
+PASSAGE_CHARACTERS = 2000
 GRAPH_FROM_VECTORS = 10_000
 """Below this a tenant's vectors are scanned exactly."""
 GRAPH_DIMENSIONS = 4000
@@ -22,7 +23,7 @@ GRAPH_BUILD_MEMORY = "1GB"
 
 def index_turns(connection: Connection, tenant: str, *, only_live: bool) -> bool:
     """Add passages for some of the turns that have none. False if there were none. Needs the tenant's lock."""
-    scope = {"tenant": tenant, "windows": WINDOWS_AT_ONCE, "turns": TURNS_AT_ONCE, "only_live": only_live}
+    scope = {"tenant": tenant, "turns": TURNS_AT_ONCE, "only_live": only_live, "characters": PASSAGE_CHARACTERS}
     return bool(one(connection.execute(SQL["index_turns"], scope))["count"])
 
 

@@ -1,16 +1,17 @@
-"""Model servers that are paused, and why."""
+"""How model servers are doing: which are paused and why, what embedding costs, and whether replies hold claims."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from storage.database import Connection
+from storage.database import Connection, one
 from storage.named_queries import load
 
 SQL = load("providers")
 
 LONGEST_BACKOFF_SECONDS = 60
 LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
+EMPTY_WINDOWS_IN_A_ROW = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +56,14 @@ def resume_all(connection: Connection) -> None:
 
 def outages(connection: Connection) -> list[Outage]:
     return [Outage(**row) for row in connection.execute(SQL["outages"])]
+
+
+def count_embedding(connection: Connection, tenant: str, model: str, tokens: int, seconds: float) -> None:
+    """Add an embedder's tokens to a tenant's budget, as a trace without text."""
+    connection.execute(SQL["count_embedding"], {"tenant": tenant, "model": model, "tokens": tokens, "seconds": seconds})
+
+
+def gives_no_claims(connection: Connection, tenant: str) -> bool:
+    """Whether none of the last `EMPTY_WINDOWS_IN_A_ROW` windows that a model read gave a claim."""
+    scope = {"tenant": tenant, "windows": EMPTY_WINDOWS_IN_A_ROW}
+    return bool(one(connection.execute(SQL["gives_no_claims"], scope))["gives_none"])

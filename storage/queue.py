@@ -37,6 +37,10 @@ class Lease:
     def is_pack(self) -> bool:
         return len(self.window_ids) > 1
 
+    @property
+    def is_last_attempt(self) -> bool:
+        return not self.is_pack and (self.attempts >= MAX_ATTEMPTS or self.stalls + 1 >= MAX_SERVER_ERRORS)
+
     def of(self, window_ids: Iterable[int]) -> "Lease":
         return replace(self, window_ids=tuple(window_ids))
 
@@ -52,7 +56,11 @@ def lease_next(
     token = uuid4()
     scope = {"duration": duration, "only_live": only_live, "token": token, "turns": PACK_TURNS, "bytes": pack_bytes}
     for tenant in connection.execute(SQL["tenants_in_turn"], scope | _among(tenants)).fetchall():
-        if rows := connection.execute(SQL["lease"], scope | tenant).fetchall():
+        # One transaction and one round trip. Leases that ran side by side would each get a part of the same pack.
+        with connection.pipeline():
+            connection.execute(SQL["lock_leasing"], tenant)
+            leased = connection.execute(SQL["lease"], scope | tenant)
+        if rows := leased.fetchall():
             ids = tuple(sorted(row["id"] for row in rows))
             return Lease(tenant["tenant"], ids, token, rows[0]["attempts"], rows[0]["stalls"])
     return None
@@ -64,7 +72,7 @@ def renew(connection: Connection, lease: Lease, duration: timedelta) -> None:
 
 def hold(connection: Connection, lease: Lease) -> set[int]:
     """Lock the windows until the transaction ends, and return those still held. Nothing may be written for another."""
-    return {row["id"] for row in connection.execute(SQL["held"], lease.scope)}
+    return {row["id"] for row in connection.execute(SQL["hold"], lease.scope)}
 
 
 def complete(connection: Connection, lease: Lease, claims: Mapping[int, int], extractor: str) -> None:
@@ -96,7 +104,7 @@ def fail(connection: Connection, lease: Lease, error: str, *, for_good: bool = F
     if lease.attempts < MAX_ATTEMPTS and not for_good:
         _leave(connection, lease, "ready", lease.attempts, error, keep_place=False)
         return "retried"
-    if one(connection.execute(SQL["held"], lease.scope))["turns"] == 1:
+    if one(connection.execute(SQL["hold"], lease.scope))["turns"] == 1:
         _leave(connection, lease, "parked", lease.attempts, error, keep_place=False)
         return "parked"
     # The halves start one attempt down, which bounds what a model that always fails can cost.

@@ -63,6 +63,12 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
+class Waiting:
+    attempts: int
+    is_live: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Unjudged:
     waiting: int
     parked: int
@@ -140,10 +146,26 @@ def settle(
     return had
 
 
-def lease(connection: Connection, tenant: str, limit: int, duration: timedelta) -> dict[str, int]:
-    """Take some comparisons to judge, and return each one's number of failed attempts."""
-    scope = {"tenant": tenant, "limit": limit, "lease": duration, "attempts": MAX_ATTEMPTS}
-    return {row["id"]: row["attempts"] for row in connection.execute(SQL["lease"], scope)}
+def is_backfilling(connection: Connection, tenant: str) -> bool:
+    """Say whether windows of a backfill are still to be read."""
+    return bool(one(connection.execute(SQL["is_backfilling"], {"tenant": tenant}))["is_backfilling"])
+
+
+def live_among(connection: Connection, tenant: str, subjects: Collection[str]) -> set[str]:
+    """Find the subjects that a live turn has said something about."""
+    rows = connection.execute(SQL["live_among"], {"tenant": tenant, "subjects": list(set(map(about, subjects)))})
+    found = {row["subject"] for row in rows}
+    return {subject for subject in subjects if about(subject) in found}
+
+
+def next_comparisons(connection: Connection, tenant: str, limit: int) -> dict[str, Waiting]:
+    """Lock and return some comparisons to judge, those of live turns first."""
+    rows = connection.execute(SQL["next_comparisons"], {"tenant": tenant, "limit": limit, "attempts": MAX_ATTEMPTS})
+    return {row.pop("id"): Waiting(**row) for row in rows}
+
+
+def lease(connection: Connection, tenant: str, ids: Collection[str], duration: timedelta) -> None:
+    connection.execute(SQL["lease"], {"tenant": tenant, "ids": list(ids), "lease": duration})
 
 
 def unjudged_among(

@@ -1,5 +1,6 @@
 """Episodes and lessons. Each cites its turns, and goes the moment one of them is deleted or edited."""
 
+from array import array
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,7 +8,7 @@ from typing import Any, Literal
 
 from conflict.claims import content_id
 from storage import sources
-from storage.database import Connection, Row, one
+from storage.database import Connection, Row, in_batches
 from storage.named_queries import as_json, load, spread
 from storage.reading import Reader
 from storage.rows import Turn
@@ -63,25 +64,38 @@ def reopen_windows(connection: Connection, tenant: str, *, unless_by: str | None
         connection.execute(SQL["reopen_for_writer"], {"tenant": tenant, "writer": unless_by})
 
 
-def waiting_windows(connection: Connection, tenant: str) -> list[WaitingWindow]:
-    return [WaitingWindow(**row) for row in connection.execute(SQL["waiting_windows"], {"tenant": tenant})]
+def waiting_windows(connection: Connection, tenant: str) -> Sequence[int]:
+    """List the ids of the windows to summarize, by audience, conversation and time. Call it in a transaction."""
+    pages = in_batches(connection, SQL["waiting_windows"], {"tenant": tenant})
+    # Eight bytes a window, however long the history is.
+    return array("q", (row["id"] for rows in pages for row in rows))
+
+
+def windows(connection: Connection, tenant: str, ids: Sequence[int]) -> list[WaitingWindow]:
+    """Load those of the windows that are still there, in the order given."""
+    rows = connection.execute(SQL["windows"], {"tenant": tenant, "windows": list(ids)})
+    return [WaitingWindow(**row) for row in rows]
 
 
 def count_attempt(connection: Connection, tenant: str, windows: Collection[int]) -> None:
     connection.execute(SQL["count_attempt"], {"tenant": tenant, "windows": list(windows)})
 
 
-def hold_windows(connection: Connection, tenant: str, windows: Collection[int]) -> int:
-    """Lock windows against late turns, and count the turns that they have."""
-    return int(one(connection.execute(SQL["hold_windows"], {"tenant": tenant, "windows": list(windows)}))["turns"])
+def hold_windows(connection: Connection, tenant: str, windows: Collection[int]) -> dict[int, int]:
+    """Lock windows against late turns, and count the turns that each has."""
+    rows = connection.execute(SQL["hold_windows"], {"tenant": tenant, "windows": list(windows)})
+    return {row["id"]: row["turns"] for row in rows}
 
 
-def settle_windows(
-    connection: Connection, tenant: str, windows: Collection[int], episode: str | None, writer: str
-) -> None:
-    """Mark windows as summarized, and retire the episode that they had, unless it is all that is left of a turn."""
-    scope = {"tenant": tenant, "windows": list(windows), "episode": episode, "writer": writer}
-    connection.execute(SQL["settle_windows"], scope)
+def settle_windows(connection: Connection, tenant: str, settled: Mapping[int, tuple[str | None, str]]) -> None:
+    """Mark windows as summarized, each with its episode and its writer.
+
+    The episode that a window had is retired, unless it is all that is left of a turn.
+    """
+    if settled:
+        episodes, writers = map(list, zip(*settled.values(), strict=True))
+        scope = {"tenant": tenant, "windows": list(settled), "episodes": episodes, "writers": writers}
+        connection.execute(SQL["settle_windows"], scope)
 
 
 def retire_lessons(connection: Connection, tenant: str, windows: Collection[int], writer: str, kept: list[str]) -> None:

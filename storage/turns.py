@@ -112,6 +112,8 @@ class Standing:
 
     changed: set[TurnKey]
     """Those that have been edited or have gone."""
+    reworded: set[TurnKey]
+    """Those that have only been edited."""
     withheld: set[TurnKey]
     """Those whose words may be copied nowhere."""
     audiences: dict[str, str]
@@ -134,6 +136,7 @@ def standing(connection: Connection, tenant: str, turns: Collection[Turn]) -> St
     found = connection.execute(SQL["unusual"], {"tenant": tenant, "rows": rows}).fetchall()
     return Standing(
         changed=set(keys_of(row for row in found if row["is_changed"])),
+        reworded=set(keys_of(row for row in found if row["is_reworded"])),
         withheld=set(keys_of(row for row in found if row["withheld"] and not row["is_changed"])),
         audiences={row["channel"]: row["audience"] for row in found if row["audience"]},
     )

@@ -1,16 +1,27 @@
-"""Decay and a version's status are written in Python, in SQL and in the client's replica. All three must agree."""
+"""What is written more than once must agree: decay and status in Python, SQL and the replica, and Slack's readers."""
 
 import random
 from datetime import UTC, datetime, timedelta
 from itertools import product
+from pathlib import Path
 
 import pytest
-from factfold_client import Replica
+from factfold_client import Client, Replica
+from factfold_client import slack as slack_adapter
+from factfold_client.slack import words as live_words
+from slack_bolt import App, BoltRequest
+from slack_sdk import WebClient
 
 from conflict.decay import decayed
 from conflict.facts import Standing, Status, status_at
+from pipeline.ingest.readers.files import read_turns
+from pipeline.ingest.readers.slack import words as exported_words
 from tests.claims import TODAY
+from tests.client import slack_platform
 from tests.memory import claim
+from tests.pipeline.ingest.test_slack import DAY as DAY_FILE
+from tests.pipeline.ingest.test_slack import LISTS, zipped
+from tests.slack_messages import MESSAGES
 
 TICK = timedelta(microseconds=1)
 DAY = timedelta(days=1)
@@ -97,3 +108,22 @@ def test_a_replica_left_alone_holds_the_facts_and_weights_that_the_server_does(a
                 assert copied[fact["id"]]["weight"] == pytest.approx(fact["weight"], rel=1e-4, abs=2e-6)
             seen.add(frozenset(copied))
     assert len(seen) > 5
+
+
+def test_the_client_and_the_importer_find_a_slack_messages_words_with_the_same_code():
+    assert Path(live_words.__file__).read_bytes() == Path(exported_words.__file__).read_bytes()
+
+
+def test_slacks_messages_have_the_same_role_and_text_live_and_in_an_export(api, memory, tmp_path):
+    events = [slack_platform.message(second, **fields) for second, (fields, _, _) in enumerate(MESSAGES)]
+    users = [{"id": id_} | user for id_, user in slack_platform.USERS.items()]
+    with slack_platform.SlackApi() as slack, Client(api.url, api.token("write"), spool=False) as client:
+        app = App(client=WebClient("xoxb-test", slack.url))
+        slack_adapter.attach(app, {slack_platform.TEAM: client}, lookup_timeout=60)
+        for event in events:
+            app.dispatch(BoltRequest(body=slack_platform.envelope(event), mode="socket_mode"))
+        assert client.flush(60)
+    exported = read_turns(zipped(tmp_path / "export.zip", LISTS | {"users.json": users, DAY_FILE: events}))
+    expected = [(role, text) for _, role, text in MESSAGES]
+    assert [(turn.role, turn.text) for turn in exported] == expected
+    assert memory.sql("select role, text from turns order by ts") == expected

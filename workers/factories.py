@@ -8,7 +8,8 @@ from pipeline.extract.extractor import Extractor
 from pipeline.extract.hosted import HostedReader
 from pipeline.extract.tagger.model import Tagger
 from pipeline.extract.tagger.reader import TaggerReader
-from pipeline.models.embedders import Embedder, HostedEmbedder, OnnxEmbedder, StaticEmbedder
+from pipeline.models.embedders import Embedder, OnnxEmbedder, StaticEmbedder
+from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import Endpoint, Llm
 from pipeline.models.reranker import Reranker
 from pipeline.models.store import ModelStore
@@ -82,4 +83,11 @@ def build_consolidator(
 
 
 def _endpoint(settings: Settings, model: ChosenModel) -> Endpoint:
-    return Endpoint(model.base_url, model.name, model.api_key, settings.llm_timeout)
+    return Endpoint(
+        model.base_url,
+        model.name,
+        model.api_key,
+        settings.llm_timeout,
+        settings.llm_max_tokens,
+        settings.llm_reasoning_effort,
+    )

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import structlog
 
 from pipeline.models.embedders import Embedder
+from pipeline.models.hosted_embedder import BudgetSpent
 from pipeline.models.store import ModelUnavailable
 from pipeline.read.search.indexing import embed_some, finish, index_some_turns
 from storage import indexing
@@ -46,6 +47,8 @@ class Indexer:
             if embed_some(self._database, self._embedder, tenant):
                 return True
             finish(self._database, tenant)
+        except BudgetSpent:
+            pass  # With no pause, so that a raised budget is used at once.
         except ModelUnavailable as error:
             log.warning("embedding paused", reason=str(error))
             self._paused_until[tenant] = time.monotonic() + PAUSE_SECONDS

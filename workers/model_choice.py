@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from pipeline.models.llm import is_openai
+from pipeline.models.endpoint import is_openai
 from workers.settings import Settings
 
 DEFAULT_MODEL = "gpt-4.1-mini"

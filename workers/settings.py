@@ -44,6 +44,9 @@ class Settings(BaseSettings):
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
     llm_timeout: float = Field(default=120, gt=0)
+    llm_max_tokens: int | None = Field(default=None, gt=0)
+    llm_reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]+$")
+    """Any word, since each provider has its own."""
     openai_api_key: SecretStr | None = Field(default=None, validation_alias="OPENAI_API_KEY")
     """The key for OpenAI's own address, if a base URL names that and has no key of its own."""
 

@@ -17,7 +17,7 @@ from pipeline.ingest.turns import Stored, is_urgent, store_batch
 from pipeline.privacy.expiry import expire
 from pipeline.records.fields import is_id
 from pipeline.window.assign import close_due_windows
-from storage import consolidations, metrics, providers, queue, retention, statements, statistics, windows
+from storage import consolidations, metrics, providers, queue, retention, scratch, statements, statistics, windows
 from storage.database import now
 from workers.celery import EXTRACT_QUEUE, app, queue_for
 from workers.chores import chore
@@ -44,6 +44,8 @@ def sweep() -> None:
                 close_due_windows(state.chores, tenant, break_policy(state.settings))
     recover_expired(state.chores, state.tenants)
     with state.chores.connection() as connection:
+        with chore("removing scratch tenants", "eval"):
+            scratch.remove_abandoned(connection)
         metrics.note_sweep(connection)
         statistics.refresh(connection)
         is_paused = providers.is_paused(connection, state.provider)

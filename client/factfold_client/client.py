@@ -155,6 +155,10 @@ class Client:
         when: Json = {"as_of": as_of, "known_at": known_at, "history": history}
         return cast(list[Fact], self._here.api.get("/v1/facts", channel=channel, **what, **when)["facts"])
 
+    def catalogue(self) -> list[Json]:
+        """List the tenant's keys, each with its `aliases` and `cardinality`."""
+        return cast(list[Json], self._here.api.get("/v1/keys")["keys"])
+
     def conflicts(self, *, subject: str | None = None, channel: str | None = None, open: bool = False) -> list[Json]:
         answer = self._here.api.get("/v1/conflicts", subject=subject, channel=channel, open=open)
         return cast(list[Json], answer["conflicts"])
@@ -363,6 +367,7 @@ class AsyncMethods:
     opt_out = _in_thread(Client.opt_out)
     opt_in = _in_thread(Client.opt_in)
     facts = _in_thread(Client.facts)
+    catalogue = _in_thread(Client.catalogue)
     conflicts = _in_thread(Client.conflicts)
     search = _in_thread(Client.search)
     context = _in_thread(Client.context)

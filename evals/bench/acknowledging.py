@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 import psycopg
 
 from evals.bench.figure import Figure
-from evals.harness import harness, made_up_turns, seconds
+from evals.harness import harness, seconds
 from evals.scripted_model import ScriptedModel
+from evals.workspace_chat import workspace_chat
 
 TURNS = 2000
 
@@ -36,7 +37,7 @@ def figures() -> Iterator[Figure]:
                 connection.execute("insert into bare values (%(id)s, %(channel)s, %(author)s, %(ts)s, %(text)s)", turn)
 
             # In turn, so that both meet the same disk and the same workers.
-            times = [(seconds(partial(post, turn)), seconds(partial(insert, turn))) for turn in made_up_turns(TURNS)]
+            times = [(seconds(partial(post, turn)), seconds(partial(insert, turn))) for turn in workspace_chat(TURNS)]
     ours, bare = map(median, zip(*times, strict=True))
     shown = f"{ours * 1000:.2f} and {bare * 1000:.2f} ms"
     yield Figure("acknowledging a turn over HTTP ÷ a bare committed insert, p50", shown, ours / bare, at_most=8)

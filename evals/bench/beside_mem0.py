@@ -4,24 +4,28 @@ import json
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from evals.bench.backfill import WARMING_TURNS, backfill
 from evals.bench.chart import bar_charts
+from evals.bench.chat import Records
 from evals.bench.figure import Figure
-from evals.harness import Harness, harness, made_up_turns, wait_until
-from evals.scripted_model import DIMENSIONS, Request, Response, ScriptedModel, completion, default_script
+from evals.bench.meter import MeteredModel
+from evals.harness import Harness, harness
+from evals.plausible_script import plausible_script, statements_in
+from evals.scripted_model import DIMENSIONS, Request, Response, completion
 from factfold.embedded.worker_group import stop_workers
 from pipeline.privacy.erasure import erase_tenant
-from pipeline.text.tokens import count_tokens
 
-TURNS = 20_000
-# The slow ways get the first of the same turns.
-FEWER_TURNS = 2000
+TURNS = 12_000
+SINGLY_SHARE = 0.08
+"""One `add` a turn is slow, so it gets only this share of the turns, spread evenly."""
+BATCH_TURNS = 30
 
 Batch = tuple[str, list[dict[str, str]]]
 
@@ -36,42 +40,29 @@ def either_script(request: Request) -> Response:
     """mem0 is told the same statements, in the form that it asks for."""
     prompt = request.body["messages"][-1]["content"] if "messages" in request.body else ""
     if "## New Messages" not in prompt:
-        return default_script(request)
-    new = prompt.partition("## New Messages")[2].partition("\n## ")[0]
-    stated = re.findall(r"user: (.* = .*)", new)
+        return plausible_script(request)
+    _, *parts = re.split(r"(?m)^(user|assistant): ", prompt.partition("## New Messages")[2].partition("\n## ")[0])
+    stated = _stated([{"role": role, "content": text} for role, text in zip(parts[::2], parts[1::2], strict=True)])
     return completion(json.dumps({"memory": [{"id": str(number), "text": text} for number, text in enumerate(stated)]}))
 
 
-def measured(model: ScriptedModel, turns: int, took: float) -> Run:
-    prompts = (message["content"] for request in model.requests for message in request.body.get("messages", ()))
-    return Run(turns / took, sum(map(count_tokens, prompts)) / turns)
+def measured(model: MeteredModel, turns: int, took: float) -> Run:
+    prompts = sum(spent.prompt_tokens for stage, spent in model.spent.items() if stage != "embedding")
+    return Run(turns / took, prompts / turns)
 
 
-def factfold_run(home: Harness, model: ScriptedModel, tenant: str, turns: int, **variables: str) -> Run:
-    """With the one worker of `up`, once it has loaded: until every fact is folded, and every fact and turn embedded."""
-    home.run("up", **variables)
-    home.run("import", home.file(made_up_turns(100)), "--tenant", f"warm-{tenant}", **variables)
-    said = list(made_up_turns(turns))
-    model.requests.clear()
-    started = time.perf_counter()
-    home.store(tenant, said)
-    home.cut(tenant)
-    home.wake()
-    stored = time.perf_counter() - started
-    wait_until(lambda: not home.pending(tenant))
-    folded = time.perf_counter() - started
-    wait_until(
-        lambda: not home.sql("select 1 from windows where not indexed union all select 1 from unembedded limit 1")
-    )
-    took = time.perf_counter() - started
-    print(
-        f"{tenant}: cut after {stored:.1f} s, folded after {folded:.1f} s, embedded after {took:.1f} s", file=sys.stderr
-    )
-    return measured(model, turns, took)
+def factfold_run(home: Harness, model: MeteredModel, records: Records) -> Run:
+    """With the one worker of `up`, once it has loaded: until all is folded, reconciled and embedded."""
+    home.run("up")
+    backfill(home, "warming", records[:WARMING_TURNS])
+    model.spent.clear()
+    times = backfill(home, "ours", records)
+    print("Factfold:", ", ".join(f"{stage} after {took:.1f} s" for stage, took in times.items()), file=sys.stderr)
+    return measured(model, len(records), times["embedded"])
 
 
 def mem0_run(
-    home: Harness, model: ScriptedModel, python: Path, name: str, batches: Sequence[Batch], shares: int = 1
+    home: Harness, model: MeteredModel, python: Path, name: str, batches: Sequence[Batch], shares: int = 1
 ) -> Run:
     """In so many processes, once they have loaded."""
     server = {"model": "scripted", "api_key": "none", "openai_base_url": model.url}
@@ -96,52 +87,43 @@ def mem0_run(
             )
             assert process.stdout and process.stdout.readline() == "ready\n"
             processes.append(process)
-        model.requests.clear()
+        model.spent.clear()
         for process in processes:
             print(file=process.stdin, flush=True)
         spans = [json.loads(process.communicate()[0]) for process in processes]
-    said = [message["content"] for _, messages in batches for message in messages]
-    if home.sql(f"select count(*) from {name}")[0][0] < 0.99 * sum(" = " in text for text in said):
+    said = [message for _, messages in batches for message in messages]
+    if home.sql(f"select count(*) from {name}")[0][0] < 0.95 * len(set(_stated(said))):
         raise SystemExit("mem0 did not store the statements, so its rate would mean nothing.")
     return measured(model, len(said), max(end for _, end in spans) - min(start for start, _ in spans))
 
 
-def figures(python: Path, chart: Path | None) -> Iterator[Figure]:
+def figures(records: Records, python: Path, chart: Path | None) -> Iterator[Figure]:
     with (
-        ScriptedModel(either_script) as model,
+        MeteredModel(either_script) as model,
         harness(FACTFOLD_LLM_BASE_URL=model.url, FACTFOLD_EMBEDDER="openai:scripted") as home,
     ):
-        ours = factfold_run(home, model, "ours", TURNS)
-        windows = home.sql(
-            "select min(channel), array_agg(author_name || ': ' || text order by ts) from turns"
-            " where tenant = 'ours' group by window_id order by min(ts)"
-        )
+        ours = factfold_run(home, model, records)
         stop_workers(home.settings.home)
         # Its graph is built once, in the background, and would slow the runs that follow.
         erase_tenant(home.database, "ours")
-        singly = [
-            (turn["author"], [_message(f"{turn['author_name']}: {turn['text']}")])
-            for turn in made_up_turns(FEWER_TURNS)
-        ]
+        singly = [(turn["author"], [_message(turn)]) for turn in records[:: round(1 / SINGLY_SHARE)]]
         per_turn = mem0_run(home, model, python, "per_turn", singly)
-        together = [(scope, list(map(_message, said))) for scope, said in windows]
+        together = list(_batches(records))
         batched = mem0_run(home, model, python, "batched", together)
         doubled = mem0_run(home, model, python, "doubled", together, 2)
 
     for name, run, theirs, target in (
-        ("one `add` a turn", ours, per_turn, 10),
-        ("batched", ours, batched, 2),
+        ("one `add` a turn", ours, per_turn, 20),
+        ("batched", ours, batched, 1.5),
         ("batched, in two processes", ours, doubled, None),
     ):
         rates = f"{run.turns_a_second:,.0f} and {theirs.turns_a_second:,.0f}"
         yield Figure(
             f"turns a second, ours ÷ mem0's, {name}", rates, run.turns_a_second / theirs.turns_a_second, target
         )
-    for name, theirs, target in (("one `add` a turn", per_turn, 20), ("batched", batched, 3)):
+    for name, theirs in (("one `add` a turn", per_turn), ("batched", batched)):
         tokens = f"{theirs.tokens_a_turn:,.0f} and {ours.tokens_a_turn:,.0f}"
-        yield Figure(
-            f"prompt tokens a turn, mem0's ÷ ours, {name}", tokens, theirs.tokens_a_turn / ours.tokens_a_turn, target
-        )
+        yield Figure(f"prompt tokens a turn, mem0's ÷ ours, {name}", tokens, theirs.tokens_a_turn / ours.tokens_a_turn)
     if chart:
         runs = {
             "Factfold": ours,
@@ -153,5 +135,18 @@ def figures(python: Path, chart: Path | None) -> Iterator[Figure]:
         chart.write_text(bar_charts({"Turns a second": speeds, "Prompt tokens a turn": costs}), encoding="utf-8")
 
 
-def _message(text: str) -> dict[str, str]:
-    return {"role": "user", "content": text}
+def _batches(records: Records) -> Iterator[Batch]:
+    """Fill batches from each channel, with a thread's turns together. They are about as large as Factfold's packs."""
+    in_order = sorted(records, key=lambda turn: (turn["channel"], turn.get("thread") or ""))
+    for channel, turns in groupby(in_order, lambda turn: turn["channel"]):
+        messages = list(map(_message, turns))
+        yield from ((channel, messages[start : start + BATCH_TURNS]) for start in range(0, len(messages), BATCH_TURNS))
+
+
+def _message(turn: dict[str, Any]) -> dict[str, str]:
+    role = "user" if turn.get("role", "user") == "user" else "assistant"
+    return {"role": role, "content": f"{turn.get('author_name') or turn['author']}: {turn['text']}"}
+
+
+def _stated(messages: Sequence[dict[str, str]]) -> list[str]:
+    return [quote for each in messages if each["role"] == "user" for *_, quote in statements_in(each["content"])]

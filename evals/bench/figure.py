@@ -13,9 +13,10 @@ class Figure:
     at_most: float | None = None
 
     def __str__(self) -> str:
-        target = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}" if self.at_most else ""
+        bounds = {"≥": self.at_least, "≤": self.at_most}
+        target = ", ".join(f"{sign} {bound:g}" for sign, bound in bounds.items() if bound)
         is_met = (self.at_least or 0) <= self.ratio <= (self.at_most or self.ratio)
-        ratio = f"{self.ratio:.2f}" if self.ratio < 10 else f"{self.ratio:.0f}"
+        ratio = f"{self.ratio:.{3 if self.ratio < 0.1 else 2 if self.ratio < 10 else 1}f}"
         return f"| {self.what} | {self.measured} | {ratio if is_met else f'**{ratio}**, missed'} | {target} |"
 
 

@@ -3,5 +3,5 @@
 from storage import queue, turns
 
 queue.hold = lambda connection, lease: set(lease.window_ids)
-unchanged = turns.Standing(set(), set(), {})
+unchanged = turns.Standing(set(), set(), set(), {})
 turns.standing = lambda connection, tenant, turns: unchanged

@@ -28,6 +28,7 @@ from workers.settings import Settings
 POLL_SECONDS = 0.2
 PATIENCE = timedelta(minutes=2)
 """How long to wait for a provider that is down, when no timeout is given."""
+NO_CLAIMS = f"the model gave no claim for the last {providers.EMPTY_WINDOWS_IN_A_ROW} windows in a row"
 
 
 def process_backlog(settings: Settings, database: Database, tenants: Collection[str], timeout: float | None) -> Backlog:
@@ -52,6 +53,9 @@ def process_backlog(settings: Settings, database: Database, tenants: Collection[
         for tenant in over_budget(connection, tenants):
             if queue.deferred(connection, [tenant]):
                 tell(budget_sentence(tenant, budget(connection, tenant)), "yellow")
+        for tenant in tenants if has_work and not settings.uses_embedded_model else ():
+            if providers.gives_no_claims(connection, tenant):
+                tell(f"For tenant {tenant}, {NO_CLAIMS}. `factfold doctor` tries it with known facts.", "yellow")
         if settings.judge and (unjudged := statements.unjudged(connection, tenants)).waiting:
             tell(unjudged_sentence(unjudged), "yellow")
         return queue.backlog(connection, tenants)

@@ -2,21 +2,28 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
 import psycopg
 import redis
 
+from conflict.catalogue import Catalogue
+from factfold.cli.backlog import NO_CLAIMS
 from factfold.cli.database import open_database
+from factfold.cli.model_trial import FULL_BATCH, KNOWN_FACTS, missed_facts
 from factfold.cli.output import counted
 from factfold.embedded import home
 from factfold.embedded.errors import ServiceError
+from pipeline.extract.extractor import Extractor
+from pipeline.extract.hosted import HostedReader
 from pipeline.extract.tagger.model import Tagger
 from pipeline.extract.tagger.passages import Passage
+from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import BadReply, ProviderDown
 from pipeline.models.store import ModelUnavailable
 from storage import indexing, metrics, providers, queue, tenants
+from storage.catalogue import with_additions
 from storage.database import Connection
 from storage.migrate import SchemaTooNew
 from workers.factories import build_embedder, build_llm
@@ -28,6 +35,11 @@ SWEEP_OVERDUE_SECONDS = 30
 BACKLOG_OLD_SECONDS = 900
 PROBE_SECONDS = 15
 
+_FIT_THE_MODEL = (
+    "Give the server a larger context, lower FACTFOLD_PACK_TOKENS, raise FACTFOLD_LLM_MAX_TOKENS or "
+    "FACTFOLD_LLM_TIMEOUT, or choose a stronger model."
+)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -37,18 +49,32 @@ class Check:
     """What to do about it, or None if all is well."""
 
 
-def diagnose(tenant: str) -> list[Check]:
-    settings = Settings()
-    return [*_database(settings, tenant), _redis(settings), _model(settings), _embedder(settings), *_disk(settings)]
+@dataclass
+class _Tenant:
+    """What the model's checks need to know of a tenant. The defaults stand if Postgres is away."""
+
+    name: str
+    catalogue: Catalogue = field(default_factory=with_additions)
+    instructions: str = ""
+    gives_no_claims: bool = False
 
 
-def _database(settings: Settings, tenant: str) -> Iterator[Check]:
+def diagnose(name: str) -> list[Check]:
+    settings, tenant = Settings(), _Tenant(name)
+    checks = [*_database(settings, tenant), _redis(settings)]
+    checks += [_tagger(settings)] if settings.uses_embedded_model else _hosted_model(settings, tenant)
+    return [*checks, _embedder(settings), *_disk(settings)]
+
+
+def _database(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
     try:
         with open_database() as database, database.connection() as connection:
             server = metrics.versions(connection)
             risk = None if server["is_durable"] else "Turn fsync and synchronous_commit on, or a crash can lose turns."
             yield Check("Postgres", f"version {server['postgres']}, with pgvector {server['pgvector']}", risk)
-            yield from _work(settings, connection, tenant)
+            yield from _work(settings, connection, tenant.name)
+            tenant.catalogue, tenant.instructions = tenants.prompt_settings(connection, tenant.name)
+            tenant.gives_no_claims = providers.gives_no_claims(connection, tenant.name)
     except SchemaTooNew as error:
         yield Check("Postgres", str(error), "Every process needs the same release.")
     except ServiceError as error:
@@ -71,7 +97,9 @@ def _work(settings: Settings, connection: Connection, tenant: str) -> Iterator[C
     else:
         yield Check("workers", f"sweeping; {pending}")
     for outage in providers.outages(connection):
-        mend = "Mend the key, the quota or the model's name" if outage.needs_person else "It is tried again by itself"
+        mend = (
+            "Mend the key, the quota or the model's settings" if outage.needs_person else "It is tried again by itself"
+        )
         yield Check("pause", f"{outage.provider}: {outage.reason}", f"{mend}; `factfold drain` tries it now.")
     if backlog.parked:
         yield Check(
@@ -100,17 +128,43 @@ def _redis(settings: Settings) -> Check:
     return Check("Redis", "it answers")
 
 
-def _model(settings: Settings) -> Check:
-    if settings.uses_embedded_model:
-        return _tagger(settings)
+def _hosted_model(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
+    """Try the model with the default prompt and then with the tenant's, so that a failure has the right scope."""
+    provider = chosen_model(settings).provider
     try:
-        with closing(build_llm(settings.model_copy(update={"llm_timeout": PROBE_SECONDS}))) as llm:
+        with closing(build_llm(settings.model_copy(update={"llm_timeout": PROBE_SECONDS}))) as llm, suppress(BadReply):
             llm.complete([{"role": "user", "content": "Say ok."}], max_tokens=16)
     except ProviderDown as error:
-        return Check("model", str(error), "Check FACTFOLD_LLM_BASE_URL, FACTFOLD_LLM_MODEL and FACTFOLD_LLM_API_KEY.")
-    except BadReply:
-        pass  # It did answer.
-    return Check("model", f"{chosen_model(settings).provider} answers")
+        yield Check("model", str(error), "Check the FACTFOLD_LLM_ settings, and the provider's account.")
+        return
+    flaw = _flaw(settings, with_additions(), "", must_find=True)
+    if flaw:
+        yield Check("model", f"{provider}: {flaw}", _FIT_THE_MODEL)
+    else:
+        yield Check("model", f"{provider} finds the known facts in a full pack")
+    has_own_prompt = tenant.instructions or tenant.catalogue != with_additions()
+    # Instructions may well rule the known facts out.
+    if (
+        not flaw
+        and has_own_prompt
+        and (flaw := _flaw(settings, tenant.catalogue, tenant.instructions, must_find=False))
+    ):
+        advice = "Shorten or reword `tenant --instructions` or the keys, then run `factfold retry`."
+        yield Check("instructions", f"with this tenant's instructions and keys, {flaw}", advice)
+    if tenant.gives_no_claims:
+        advice = "Once the model is mended, `factfold reextract --apply` reads them again."
+        yield Check("replies", NO_CLAIMS, advice if flaw else None)
+
+
+def _flaw(settings: Settings, catalogue: Catalogue, instructions: str, *, must_find: bool) -> str | None:
+    try:
+        with closing(build_llm(settings)) as llm:
+            missed = missed_facts(Extractor(HostedReader(llm)), settings.pack_tokens, catalogue, instructions)
+    except (BadReply, ProviderDown) as failure:
+        return failure.reason
+    if missed and must_find:
+        return f"it missed {len(missed)} of the {len(KNOWN_FACTS)} known facts in a full pack"
+    return None
 
 
 def _tagger(settings: Settings) -> Check:
@@ -124,10 +178,11 @@ def _tagger(settings: Settings) -> Check:
 
 def _embedder(settings: Settings) -> Check:
     try:
-        embedder = build_embedder(settings)
-        return Check(
-            "embedder", f"{embedder.model}, {embedder.embed(['ok']).shape[1]} dimensions" if embedder else "none"
-        )
+        if (embedder := build_embedder(settings)) is None:
+            return Check("embedder", "none")
+        vectors = embedder.embed(FULL_BATCH if isinstance(embedder, HostedEmbedder) else ["ok"])
+        limit = f", {embedder.texts_at_once} texts a request" if embedder.texts_at_once < len(vectors) else ""
+        return Check("embedder", f"{embedder.model}, {vectors.shape[1]} dimensions{limit}")
     except ModelUnavailable as error:
         return Check("embedder", str(error), "Check FACTFOLD_EMBEDDER. Search goes by words alone meanwhile.")
 

@@ -69,7 +69,9 @@ def run_chats(chats: Sequence["Chat"], like_tenant: str, timeout: float | None) 
     with (
         _unwinding_when_stopped(),
         open_database() as database,
-        scratch_tenants(database, len(chats), like=like_tenant) as tenants,
+        # Apart, since it keeps a connection for the whole run.
+        open_database() as holder,
+        scratch_tenants(holder, len(chats), like=like_tenant) as tenants,
     ):
         # Started before the clock: fetching and loading a model is no cost of a turn.
         prepare_models(settings)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from conflict.claims import USER_LIST
 from factfold.cli.conflicts import show_conflicts
 from factfold.cli.database import open_reader
 from factfold.cli.failures import BadInput
@@ -194,7 +195,8 @@ def _explain_read(read: Row) -> None:
 def _evidence_cells(claim: Row) -> tuple[str, ...]:
     where = f"#{named(claim, 'channel')}" if claim["channel"] else ""
     writer = "".join(f", by token {token}" for token in filter(None, [claim["token"]]))
-    quote = claim["quote"] or f"({'an agent’s hearsay' if claim['secondhand'] else 'ready-made'}{writer})"
+    origin = "from Slack’s user list" if claim["speaker"] == USER_LIST else "ready-made"
+    quote = claim["quote"] or f"({'an agent’s hearsay' if claim['secondhand'] else origin}{writer})"
     return minute(claim["said_at"]), named(claim, "speaker"), where, claim["turn"] or "", quote
 
 

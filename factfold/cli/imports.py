@@ -15,13 +15,15 @@ import typer
 from factfold.cli.database import open_database
 from factfold.cli.exports import load
 from factfold.cli.failures import BAD_INPUT, FAILED, BadInput
-from factfold.cli.options import Channels, Json, Tenant, Timeout
+from factfold.cli.options import Channels, Json, Since, Tenant, Timeout, optional_name
 from factfold.cli.output import counted, notes, result, tell
 from factfold.cli.services import other_language_sentence
 from pipeline.records.errors import BadRecord, Notice
 
 if TYPE_CHECKING:
     from pipeline.ingest.readers.audiences import Audiences
+    from pipeline.ingest.readers.defaults import Defaults
+    from pipeline.ingest.readers.files import TurnItems
     from pipeline.ingest.turns import Stored
     from storage.queue import Backlog
     from storage.rows import Visibility
@@ -33,7 +35,13 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    path: Annotated[Path, typer.Argument(help="JSON Lines (- for standard input), a Slack export, or Discord JSON.")],
+    path: Annotated[
+        Path,
+        typer.Argument(help="JSON Lines, CSV, a message log, a Slack export or Discord JSON (- for standard input)."),
+    ],
+    since: Since = None,
+    channel: Annotated[Channels, optional_name("CHANNEL", "Only this channel, by id or name. May be repeated.")] = None,
+    author: Annotated[str | None, optional_name("ID", "The user of a message log that names none.")] = None,
     private: Annotated[
         Channels, typer.Option(metavar="CHANNEL", help="Make this channel private. May be repeated.")
     ] = None,
@@ -57,29 +65,40 @@ def import_(
     from factfold.cli.backlog import process_backlog
     from pipeline.ingest.readers.audiences import Audiences
     from pipeline.ingest.readers.files import read_turns
+    from pipeline.ingest.readers.selection import Selection
     from pipeline.ingest.turns import BATCH_RECORDS, Stored, batches, store_batch
+    from pipeline.ingest.user_list import store_user_list
     from pipeline.transfer import is_export
-    from storage import queue, reading
+    from storage import late_context, queue, reading
+    from storage.database import now
     from workers.settings import Settings
 
     audiences = Audiences(private or (), public or (), all_public, partial(_stored_channels, tenant))
+    items = read_turns(path, audiences, _defaults(author, tenant), Selection(since, channel or (), tenant))
     if dry_run:
-        _dry_run(path, audiences, tenant, json)
+        _dry_run(items, tenant, json)
         return
     if is_export(path):
-        if private or public or all_public:
+        if private or public or all_public or since or channel or author:
             raise BadInput(
                 f"{path} is a tenant's export, which is loaded as it is; `factfold channels` then changes it"
             )
         load(path, tenant, json)
         return
     settings, report, stored, started = Settings(), _InputReport(), Stored(), time.monotonic()
-    records = report.good_records(read_turns(path, audiences))
+    records = report.good_records(items)
     with open_database() as database:
+        with database.connection() as connection:
+            began = now(connection)
         with notes.status("Reading") as spinner:
             for owner, batch in batches(records, tenant, BATCH_RECORDS):
                 store_batch(database, owner, batch, stored)
                 spinner.update(f"{stored.read:,} turns read")
+            for owner in stored.tenants if stored.new else ():
+                late_context.read_again(database, owner, began)
+        if not (since or channel) and (listed := store_user_list(database, tenant, path)):
+            tell(f"{counted(listed, 'claim')} of titles and time zones came from the user list.")
+            stored.tenants.add(tenant)
         _tell_of_clashes(stored)
         _tell_how_to_publish(audiences, tenant)
         if no_wait:
@@ -102,24 +121,13 @@ def import_(
     raise typer.Exit(BAD_INPUT if report.bad else FAILED if backlog.unfinished and not no_wait else 0)
 
 
-def _dry_run(path: Path, audiences: "Audiences", tenant: str, as_json: bool) -> None:
-    from pipeline.ingest.dry_run import count_cost
-    from pipeline.ingest.readers.files import read_turns
-    from workers.factories import break_policy
+def _dry_run(items: "TurnItems", tenant: str, as_json: bool) -> None:
+    from factfold.cli import dry_run
     from workers.settings import Settings
 
     settings, report = Settings(), _InputReport()
-    profile = "embedded" if settings.uses_embedded_model else "hosted"
-    records = report.good_records(read_turns(path, audiences))
-    with open_database() as database, notes.status("Counting"):
-        cost = count_cost(database, records, tenant, break_policy(settings), hosted=profile == "hosted")
-    result(
-        asdict(cost) | {"profile": profile, "bad": report.bad},
-        f"Nothing was stored. Of {counted(cost.read, 'turn')} read, {cost.turns:,} would be processed in "
-        f"{counted(cost.windows, 'window')}: about {counted(cost.calls, 'model call')} and "
-        f"{counted(cost.tokens, 'prompt token')} with the {profile} reader.{report.sentence}",
-        as_json,
-    )
+    cost = dry_run.count(report.good_records(items), tenant, settings)
+    dry_run.show(cost, settings, report.bad, report.sentence, as_json)
     raise typer.Exit(BAD_INPUT if report.bad else 0)
 
 
@@ -151,7 +159,8 @@ def retry(tenant: Tenant = "default", json: Json = False) -> None:
 
 @app.command()
 def remember(
-    file: Annotated[Path, typer.Argument(help="Ready-made claims as JSON Lines (- for standard input).")],
+    file: Annotated[Path, typer.Argument(help="Ready-made claims, or mem0's memories (- for standard input).")],
+    subject: Annotated[str | None, optional_name("ID", "The user of mem0's memories that name none.")] = None,
     tenant: Tenant = "default",
     json: Json = False,
 ) -> None:
@@ -160,7 +169,7 @@ def remember(
     from pipeline.ingest.readers.files import read_claims
 
     report, total = _InputReport(), Remembered()
-    read = report.good_records(read_claims(file))
+    read = report.good_records(read_claims(file, _defaults(subject, tenant)))
     with open_database() as database:
         while page := list(islice(read, BATCH_CLAIMS)):
             by_tenant = defaultdict(list)
@@ -168,8 +177,7 @@ def remember(
                 by_tenant[each.record.tenant or tenant].append(each)
             for owner, batch in by_tenant.items():
                 for fault in remember_batch(database, owner, [each.record for each in batch], total):
-                    _, label, line = batch[fault.index]
-                    report.note(BadRecord(label, line, f"{fault.field}: {fault.message}"))
+                    report.note(batch[fault.index].entry.bad(f"{fault.field}: {fault.message}"))
     deleted = f" {total.from_deleted_turns:,} came from deleted turns." if total.from_deleted_turns else ""
     left_out = f" {total.left_out:,} left out, as erased, forgotten or excluded." if total.left_out else ""
     counts = {"stored": total.new, "from_deleted_turns": total.from_deleted_turns, "left_out": total.left_out}
@@ -213,6 +221,17 @@ def _stored_channels(tenant: str) -> dict[str, "Visibility"]:
 
     with open_database() as database, database.connection() as connection:
         return {row["id"]: row["visibility"] for row in of_tenant(connection, tenant)}
+
+
+def _defaults(user: str | None, tenant: str) -> "Defaults":
+    from pipeline.ingest.readers.defaults import Defaults
+    from storage import tenants
+
+    def timezone() -> str:
+        with open_database() as database, database.connection() as connection:
+            return tenants.timezone(connection, tenant)
+
+    return Defaults(user, timezone)
 
 
 def _tell_how_to_publish(audiences: "Audiences", tenant: str) -> None:

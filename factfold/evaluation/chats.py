@@ -1,5 +1,6 @@
 """Labelled chats, read from JSON Lines or YAML."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
@@ -19,6 +20,7 @@ from pipeline.records.schemas import TurnRecord, describe
 
 ANY = "*"
 _YAML_SUFFIXES = (".yaml", ".yml")
+_COMMENT = re.compile(r"[ \t]+(#.*)")
 
 GoldStatus = Literal["current", "optional", "past", "never"]
 
@@ -120,9 +122,31 @@ _TextLoader.yaml_implicit_resolvers = {
 }
 
 
+def _refuse_cut_text(text: str, path: Path) -> None:
+    """Refuse unquoted text that holds " #", of which YAML would drop the rest as a comment."""
+    key = last = ""
+    for token in yaml.scan(text, _TextLoader):
+        if isinstance(token, yaml.ScalarToken):
+            last = token.value
+        elif isinstance(token, yaml.ValueToken):
+            key = last
+        if isinstance(token, yaml.ScalarToken) and token.plain:
+            is_free_text = key in ("text", "values")
+        elif isinstance(token, yaml.ValueToken | yaml.BlockEntryToken):
+            is_free_text = key == "text" and isinstance(token, yaml.ValueToken)
+        else:
+            continue
+        if (found := _COMMENT.match(text, token.end_mark.index)) and (is_free_text or found[1][1:2].strip()):
+            raise InputError(
+                f"{path} line {token.end_mark.line + 1}: {key}: YAML drops {found[1][:60]!r} as a comment. "
+                "Put the text in quotes, or the comment on a line of its own"
+            )
+
+
 def _yaml_entries(text: str, path: Path) -> Iterator[tuple[int, object]]:
     """Yield each chat's line number and fields. A YAML document is a chat or a list of chats."""
     try:
+        _refuse_cut_text(text, path)
         for document in yaml.compose_all(text, _TextLoader):
             for node in document.value if isinstance(document, yaml.SequenceNode) else [document]:
                 if (fields := _TextLoader("").construct_document(node)) is not None:

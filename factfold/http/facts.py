@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict
 
+from conflict.catalogue import key_name
 from conflict.facts import Status
 from factfold.http.auth import MayRead, reader_for
 from factfold.http.parameters import Channel, Flag, Moment, Paged, Subject, Until
@@ -16,7 +17,7 @@ from pipeline.read import explain
 from pipeline.read.lookups import facts_with_value, linked_turns
 from pipeline.records.fields import Id, OptionalId
 from pipeline.review.filters import counted_fields, log_filter
-from storage import conflict_log
+from storage import conflict_log, tenants
 from storage.reading import FactPlace, Reader, TurnPlace, place_of_fact, place_of_turn
 
 router = APIRouter(tags=["read"])
@@ -66,6 +67,18 @@ def list_facts(
         span = {"after": page.after(FactPlace), "limit": None if value else page.rows_to_read}
         facts = list(facts_with_value(reader, value, history=history, **asked, **span))
         return reply(page.answer("facts", facts, place_of_fact))
+
+
+@router.get("/keys")
+def list_keys(grant: MayRead, services: Shared) -> Response:
+    """The keys of the tenant's catalogue."""
+    with reader_for(services, grant, None) as reader:
+        keys = tenants.catalogue(reader.connection, grant.tenant).keys
+    listed = [
+        {"key": name, "aliases": list(map(key_name, spec.aliases)), "cardinality": spec.cardinality}
+        for name, spec in keys.items()
+    ]
+    return reply({"keys": listed})
 
 
 @router.get("/turns")

@@ -2,35 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from threading import Lock
 
 from pipeline.consolidate.answers import seek_answers
-from pipeline.consolidate.conversations import conversations
+from pipeline.consolidate.calls import packed
 from pipeline.consolidate.hosted import Outcome, Transcript, probe, written_by_model
 from pipeline.consolidate.lessons import from_corrections, from_repairs
 from pipeline.consolidate.report import Report
-from pipeline.consolidate.waiting import Loaded, Windows, load, settle
+from pipeline.consolidate.waiting import Loaded, Windows, Written, in_pages, load, settle
 from pipeline.models.llm import BadReply, Llm, ProviderDown
 from pipeline.models.runner import Attempt, Commit, ModelRunner, Result, attempt
 from pipeline.read.excerpts import WRITER, excerpt, is_worth_telling
-from pipeline.text.tokens import count_tokens
 from storage import channels, locks, summaries
 from storage.database import Connection, Database
+from storage.rows import Trace
 from storage.summaries import Summary
 from storage.tenants import BUDGET_SPENT
 
 MAX_ATTEMPTS = 3
-CALL_CONVERSATIONS = 10
-CALL_TOKENS = 4000
-
-
-@dataclass(frozen=True)
-class _ForTheModel:
-    windows: Windows
-    audience: str
-    tokens: int
 
 
 class EpisodeWriter:
@@ -51,35 +42,51 @@ class EpisodeWriter:
         with self._database.transaction() as connection:
             locks.lock_exclusive(connection, self._tenant)
             summaries.reopen_windows(connection, self._tenant, unless_by=self._writer if redo and self._llm else None)
-        with self._database.connection() as connection:
-            waiting = list(conversations(summaries.waiting_windows(connection, self._tenant)))
-        report.waiting = len(waiting)
-        calls = list(_packed(self._without_a_call(waiting, progress)))
-        for _ in self._runner.in_batches(lambda call, _: self._write(call), calls, self._concurrency, progress):
-            if report.stopped:
-                break
+        with self._database.transaction() as connection:
+            window_ids = summaries.waiting_windows(connection, self._tenant)
+        pages = partial(in_pages, self._database, self._tenant, window_ids)
+        report.waiting = total = sum(map(len, pages()))
+        self._write_each(packed(self._for_the_model(pages(), lambda: progress(total - report.waiting, total))))
         seek_answers(self._database, self._tenant)
 
-    def _without_a_call(
-        self, waiting: Sequence[Windows], progress: Callable[[int, int], object]
-    ) -> Iterator[_ForTheModel]:
-        """Settle the conversations that need no model, and yield the others."""
-        for done, windows in enumerate(waiting):
-            progress(done, len(waiting))
-            loaded = self._load(windows)
-            if self._llm and is_worth_telling(loaded.conversation.turns):
-                yield _ForTheModel(windows, loaded.audience, count_tokens(Transcript(loaded.conversation).lines))
-            else:
-                self._commit(Attempt[None](), [(loaded, None)])
+    def _for_the_model(
+        self, pages: Iterable[Sequence[Windows]], show: Callable[[], object]
+    ) -> Iterator[tuple[Windows, str, Transcript]]:
+        """Settle the conversations that need no model, and yield the others until the run is stopped."""
+        for page in pages:
+            show()
+            for loaded in self._needing_a_call(page):
+                if not self._report.stopped:
+                    yield loaded.windows, loaded.audience, Transcript(loaded.conversation)
+                    show()
+
+    def _needing_a_call(self, page: Sequence[Windows]) -> list[Loaded]:
+        """Load conversations, settle those that need no model, and return the others."""
+        with self._database.snapshot() as connection:
+            loaded = load(connection, self._tenant, page)
+        needing = [each for each in loaded if self._llm and is_worth_telling(each.conversation.turns)]
+        if others := [(each, None) for each in loaded if each not in needing]:
+            self._commit(Attempt[None](), others)
+        return needing
+
+    def _write_each(self, calls: Iterable[Sequence[Windows]]) -> None:
+        """Plan a call only when a thread is free for it, so that memory does not grow with the history."""
+        running: set[Future[None]] = set()
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            for call in calls:
+                running.add(pool.submit(self._write, call))
+                if len(running) == self._concurrency:
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    for each in done:
+                        each.result()
+            for each in running:
+                each.result()
 
     def _write(self, call: Sequence[Windows]) -> None:
         """Ask about conversations as they are now, since a channel may have closed after the calls were planned."""
         by_audience = defaultdict(list)
-        for loaded in map(self._load, call):
-            if is_worth_telling(loaded.conversation.turns):
-                by_audience[loaded.audience].append(loaded)
-            else:
-                self._commit(Attempt[None](), [(loaded, None)])
+        for loaded in self._needing_a_call(call):
+            by_audience[loaded.audience].append(loaded)
         if len(by_audience) > 1:
             for together in by_audience.values():
                 self._write([each.windows for each in together])
@@ -133,10 +140,6 @@ class EpisodeWriter:
             self._report.model_calls += 1
             self._report.tokens += made.tokens
 
-    def _load(self, windows: Windows) -> Loaded:
-        with self._database.snapshot() as connection:
-            return load(connection, self._tenant, windows)
-
     def _commit(
         self,
         made: Attempt[Result],
@@ -147,45 +150,35 @@ class EpisodeWriter:
     ) -> None:
         """Store a call's trace, and each conversation that is unchanged. Code writes where the model did not."""
         shown = shown or [loaded for loaded, _ in outcomes]
-        written = []
-        for loaded, outcome in outcomes:
-            repairs = list(from_repairs(loaded.conversation.turns or loaded.said.turns))
-            if isinstance(outcome, list):
-                written.append((loaded, outcome + repairs, self._writer))
-            else:
-                by = WRITER if outcome or is_fallback else self._writer
-                written.append((loaded, _by_code(loaded) + repairs, by))
-        added: list[list[Summary] | None] = []
+        written = [self._written(loaded, outcome, is_fallback=is_fallback) for loaded, outcome in outcomes]
+        held: dict[int, int] = {}
+        excluded: set[str] = set()
+        unchanged: list[Written] = []
+        added: list[Summary] = []
 
-        def hold(connection: Connection) -> bool:
-            summaries.hold_windows(connection, self._tenant, [id_ for each in shown for id_ in each.window_ids])
-            said_in = {each.windows[0].channel for each in shown}
-            return not any(channels.is_excluded(connection, self._tenant, channel) for channel in said_in)
+        def hold(connection: Connection) -> Callable[[Trace], bool]:
+            window_ids = [id_ for each in shown for id_ in each.window_ids]
+            held.update(summaries.hold_windows(connection, self._tenant, window_ids))
+            excluded.update(channels.excluded_among(connection, self._tenant, {each.channel for each in shown}))
+            return lambda _: not excluded
 
         def store(commit: Commit) -> None:
-            added.extend(settle(commit.connection, self._tenant, *each) for each in written)
+            allowed = (each for each in written if each.loaded.channel not in excluded)
+            unchanged.extend(each for each in allowed if each.loaded.is_unchanged(held, commit.standing))
+            added.extend(settle(commit.connection, self._tenant, unchanged))
 
-        relied_on = [turn for trace in made.traces for turn in trace.shown]
-        self._runner.commit(made, relied_on, store, hold if made.traces else lambda _: True)
+        relied_on = [turn for each, _ in outcomes for turn in (*each.quoted, *each.conversation.zone_turns)]
+        self._runner.commit(made, relied_on, store, hold)
         with self._counting:
             self._report.failures.update(each.reason for _, each in outcomes if isinstance(each, BadReply))
-            self._report.waiting -= sum(each is not None for each in added)
-            self._report.episodes += sum(each.kind == "episode" for found in added for each in found or ())
-            self._report.lessons += sum(each.kind == "lesson" for found in added for each in found or ())
+            self._report.waiting -= len(unchanged)
+            self._report.episodes += sum(each.kind == "episode" for each in added)
+            self._report.lessons += sum(each.kind == "lesson" for each in added)
 
-
-def _by_code(loaded: Loaded) -> list[Summary]:
-    return [*filter(None, [excerpt(loaded.conversation)]), *from_corrections(loaded.conversation.turns)]
-
-
-def _packed(waiting: Iterable[_ForTheModel]) -> Iterator[list[Windows]]:
-    """Group conversations into calls of one audience each."""
-    call: list[_ForTheModel] = []
-    for each in sorted(waiting, key=lambda each: each.audience):
-        is_full = len(call) == CALL_CONVERSATIONS or sum(other.tokens for other in call) + each.tokens > CALL_TOKENS
-        if call and (is_full or call[0].audience != each.audience):
-            yield [other.windows for other in call]
-            call = []
-        call.append(each)
-    if call:
-        yield [other.windows for other in call]
+    def _written(self, loaded: Loaded, outcome: Outcome | None, *, is_fallback: bool) -> Written:
+        turns = loaded.conversation.turns
+        repairs = list(from_repairs(turns or loaded.said.turns))
+        if isinstance(outcome, list):
+            return Written(loaded, outcome + repairs, self._writer)
+        by_code = [*filter(None, [excerpt(loaded.conversation)]), *from_corrections(turns)]
+        return Written(loaded, by_code + repairs, WRITER if outcome or is_fallback else self._writer)

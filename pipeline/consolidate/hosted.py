@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pipeline.consolidate.grounding import borrows, is_grounded
+from pipeline.consolidate.grounding import borrows, is_grounded, stems_of_lines
 from pipeline.consolidate.lessons import exchanges, lesson
 from pipeline.models.llm import BadReply, Llm
 from pipeline.models.prompting import Call, RecordTrace, as_literal, ask, parse_json
@@ -19,7 +19,7 @@ from pipeline.read.excerpts import TITLE_CHARACTERS, is_bots_answer
 from pipeline.read.questions import MOST_QUESTIONS
 from pipeline.text.cleaning import clean, one_line
 from pipeline.text.relative_dates import with_dates
-from pipeline.text.remarks import SENTENCE_CHARACTERS, remarks, shortened, stems
+from pipeline.text.remarks import SENTENCE_CHARACTERS, remarks, shortened
 from pipeline.text.sentences import sentences
 from pipeline.text.tokens import count_tokens
 from pipeline.text.words import words
@@ -111,10 +111,14 @@ class Transcript:
 
 def written_by_model(llm: Llm, transcripts: Sequence[Transcript], record: RecordTrace) -> list[Outcome]:
     """Ask about conversations of one audience. Raises ProviderDown, or BadReply if nothing can be read of the reply."""
+    call = call_for(transcripts)
+    return ask(llm, call, lambda reply: list(_checked(parse_json(reply, _Unchecked), transcripts, llm)), record)
+
+
+def call_for(transcripts: Sequence[Transcript]) -> Call:
     chat = "\n\n".join(f"Conversation {number}\n{each.lines}" for number, each in enumerate(transcripts, 1))
     shown = tuple(dict.fromkeys(turn for each in transcripts for turn in each.texts))
-    call = _call(chat, shown, len(transcripts))
-    return ask(llm, call, lambda reply: list(_checked(parse_json(reply, _Unchecked), transcripts, llm)), record)
+    return _call(chat, shown, len(transcripts))
 
 
 def probe(llm: Llm, record: RecordTrace) -> None:
@@ -130,7 +134,7 @@ def _call(chat: str, shown: tuple[Turn, ...], count: int) -> Call:
 
 def _checked(answer: _Unchecked, transcripts: Sequence[Transcript], llm: Llm) -> Iterator[Outcome]:
     said = [each.said(each.texts) for each in transcripts]
-    in_the_call = stems("\n".join(said))
+    in_the_call = stems_of_lines("\n".join(said))
     for number, transcript in enumerate(transcripts, 1):
         given = [each for each in answer.episodes if isinstance(each, dict) and each.get("conversation") == number]
         try:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
 
 from conflict.catalogue import Catalogue
@@ -11,6 +12,7 @@ from pipeline.zones import Zone, zones_of
 from storage import people, tenants, turns
 from storage.database import Connection, Database
 from storage.rows import Turn
+from storage.turns import Standing
 
 CONTEXT_TURNS = 4
 HISTORY_TURNS = 300
@@ -66,3 +68,14 @@ def turns_relied_on(window: WindowText, extraction: Extraction | None) -> list[T
     claims, recalled = (extraction.claims, extraction.recalled) if extraction else ((), ())
     cited = (turn for each in claims for turn in (each.context, each.target_turn, each.zone_turn))
     return list(dict.fromkeys([*window.turns, *window.context, *recalled, *filter(None, cited)]))
+
+
+def still_stands(window: WindowText, extraction: Extraction | None, standing: Standing) -> bool:
+    """Say whether an extraction may be stored. A bot that streams its reply by edits spoils only one that cites it."""
+    claims, refused = (extraction.claims, extraction.rejections) if extraction else ((), ())
+    cited = {turn for each in claims for turn in (each.context, each.target_turn, each.zone_turn)}
+    if any(each.key or each.value for each in refused):
+        cited.update(window.shown)  # Its words may come from any of them.
+    streamed = {(turn.channel, turn.id) for turn in window.shown if turn.role != "user" and turn not in cited}
+    excused = replace(standing, changed=standing.changed - (streamed & standing.reworded))
+    return excused.are_unchanged(turns_relied_on(window, extraction), window.turns[0].channel)

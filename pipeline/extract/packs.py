@@ -55,12 +55,14 @@ def apart(pack: Sequence[WindowText], extractions: Sequence[Extraction], catalog
 
     @cache
     def words_shown(place: int) -> set[str]:
-        return content_words(" ".join(turn.text for turn in (*pack[place].shown, *extractions[place].recalled)))
+        window = pack[place]
+        shown = (*window.shown, *extractions[place].recalled)
+        return content_words(" ".join(f"{window.name_of_author(turn)} {turn.text}" for turn in shown))
 
     def borrows(place: int, extraction: Extraction) -> bool:
         keys = [*(each.claim.key for each in extraction.claims), *(each.key for each in extraction.rejections)]
         free = (key for key in keys if catalogue.canonical(key) not in catalogue.keys)
-        used = content_words(" ".join([*free, *(each.value for each in extraction.rejections)]))
+        used = content_words(" ".join([*free, *(f"{each.subject} {each.value}" for each in extraction.rejections)]))
         foreign = used and used - words_shown(place)
         return bool(foreign) and any(foreign & words_shown(other) for other in range(len(pack)))
 

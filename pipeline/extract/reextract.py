@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from conflict.catalogue import Catalogue
 from pipeline.extract.admission import admitted
-from pipeline.extract.context import read_windows, turns_relied_on
+from pipeline.extract.context import read_windows, still_stands, turns_relied_on
 from pipeline.extract.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extract.fact_changes import FactChange, fact_changes
 from pipeline.extract.packs import PACK_TOKENS, apart, packs
@@ -138,7 +138,7 @@ class Reextraction:
             intact = [
                 window
                 for window in pack
-                if window.id in results and commit.standing.are_unchanged(relied_on[window.id], window.turns[0].channel)
+                if window.id in results and still_stands(window, results[window.id], commit.standing)
             ]
             kept, screened = admitted(commit, self._tenant, intact, results)
             for window in sorted(intact, key=lambda window: window.id):

@@ -79,7 +79,7 @@ class Transcript:
         return "\n".join([*context, "Turns:", *lines[-len(window.turns) :]])
 
     def _turn(self, turn: Turn, window: WindowText, *, is_context: bool) -> str:
-        name = turn.author_name or window.people.get(turn.author) or turn.author
+        name = window.name_of_author(turn)
         bot = "" if turn.role == "user" else " (bot)"
         is_reply = turn.reply_to and any(other.id == turn.reply_to for other in window.shown)
         parent = f" (re {self._numbers[turn.channel, turn.reply_to or '']})" if is_reply else ""

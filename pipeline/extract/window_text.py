@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, timedelta
 from functools import cached_property
 from typing import Annotated
@@ -56,6 +56,12 @@ class WindowText:
     def shown(self) -> tuple[Turn, ...]:
         """Every turn in reading order. A proposal cites a turn by its place here, counting from 1."""
         return (*self.context, *self.turns)
+
+    def name_of_author(self, turn: Turn) -> str:
+        return turn.author_name or self.people.get(turn.author) or turn.author
+
+    def without_context(self) -> "WindowText":
+        return replace(self, context=(), history=_no_history)
 
     def before(self, turn: Turn) -> tuple[Turn, ...]:
         shown = self.shown

@@ -11,7 +11,7 @@ import structlog
 
 from conflict.catalogue import Catalogue
 from pipeline.extract.admission import admitted, turns_to_read
-from pipeline.extract.context import read_windows, turns_relied_on
+from pipeline.extract.context import read_windows, still_stands, turns_relied_on
 from pipeline.extract.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extract.late_zones import recount_dates
 from pipeline.extract.leases import LeaseKeeper
@@ -26,6 +26,7 @@ from storage import claims, providers, queue, sources, statements, traces
 from storage.claims import Origin
 from storage.database import Connection, Database
 from storage.queue import Lease
+from storage.rows import Trace
 
 Extractions = dict[int, Extraction]
 """By window id."""
@@ -87,6 +88,9 @@ class WindowProcessor:
             with self._database.connection() as connection:
                 queue.release(connection, lease.of(left_over))
             lease = lease.of(id_ for id_ in lease.window_ids if id_ not in left_over)
+        if lease.is_last_attempt:
+            # The fault may lie in a turn that it only shows as context.
+            pack = [window.without_context() for window in pack]
         made = Attempt[Extractions]()
         try:
             with around_call():
@@ -127,17 +131,15 @@ class WindowProcessor:
         relied_on = {window.id: turns_relied_on(window, results.get(window.id)) for window in pack}
         held: set[int] = set()
 
-        def hold(connection: Connection) -> bool:
+        def hold(connection: Connection) -> Callable[[Trace], bool]:
             nonlocal held
             held = queue.hold(connection, lease)
-            return len(held) == len(lease.window_ids)
+            return lambda trace: held.issuperset(trace.window_ids)
 
         def store(commit: Commit) -> None:
             connection = commit.connection
             intact = [
-                window
-                for window in pack
-                if window.id in held and commit.standing.are_unchanged(relied_on[window.id], window.turns[0].channel)
+                each for each in pack if each.id in held and still_stands(each, results.get(each.id), commit.standing)
             ]
             if len(intact) < len(lease.window_ids):
                 log.info("leases lost or turns changed; results dropped", windows=len(lease.window_ids) - len(intact))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from conflict.claims import SHARED_SUBJECT_PREFIXES, Claim
+from conflict.claims import SHARED_SUBJECT_PREFIXES, USER_LIST, Claim
 from pipeline.privacy.names import whole_name
 from pipeline.records.schemas import ClaimRecord
 from storage import channels, people, tombstones
@@ -33,7 +33,7 @@ class MemberNames:
 
     def resolved(self, record: ClaimRecord) -> ClaimRecord:
         """Replace the names that the claim's audience knows. Raises SharedName."""
-        if not self._bearers:
+        if not self._bearers or record.speaker == USER_LIST:
             return record
         audience = record.channel if record.channel and record.channel in self._private else PUBLIC
         ids = {}

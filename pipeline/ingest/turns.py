@@ -14,7 +14,7 @@ from pipeline.privacy.visibility import begin_write
 from pipeline.privacy.wording import request_in
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord
 from pipeline.window.breaks import closes_at_once
-from storage import claims, forget_requests, people, sources, statements, tombstones, turns
+from storage import claims, edits, forget_requests, people, sources, statements, tombstones, turns, windows
 from storage.channels import ChannelUpdate
 from storage.database import Connection, Database
 from storage.people import Person
@@ -124,13 +124,13 @@ def _add(
 
 
 def _outdate(connection: Connection, tenant: str, edited: list[TurnKey]) -> None:
-    """Have edited turns read and summarized again, with the turns whose claims drew on them.
+    """Have edited turns summarized again and, unless a bot's, read again, with the turns whose claims drew on them.
 
     The verdicts on their old words are withdrawn here, since a verdict outlives the text and the pair that it came of.
     """
     patterns = sources.patterns_of(edited)
     sources.remove(connection, tenant, patterns, ["summaries", "staged_extractions"])
-    read_again(connection, tenant, edited)
+    windows.reopen(connection, tenant, edits.outdate_windows(connection, tenant, edited))
     statements.outdate_answers(connection, tenant, edited)
     for resting in claims.resting_on(connection, tenant, patterns):
         read_again(connection, tenant, source_turns(resting))

@@ -1,16 +1,16 @@
-"""Text to unit vectors: a local ONNX model, a static one, or an OpenAI-compatible endpoint. Each loads on first use."""
+"""Text to unit vectors: a local ONNX model or a static one. Each loads on first use."""
 
 import shutil
+import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.models.llm import Endpoint, http_client
 from pipeline.models.store import (
     ENCODER_FILES,
     GRAPH_FILE,
@@ -24,12 +24,13 @@ Vectors = NDArray[np.float32]
 TOKENS_READ = 128
 STATIC_TOKENS_READ = 512
 TEXTS_AT_ONCE = 16
-# OpenAI takes 2,048 texts and 300,000 tokens in a request, and a token is at least a byte.
-REQUEST_TEXTS, REQUEST_BYTES = 2048, 300_000
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx")
 
 
 class Embedder(ABC):
+    texts_at_once = sys.maxsize
+    """More texts than this take several requests, and are all lost if one fails."""
+
     def __init__(self, model: str) -> None:
         self.model = model
         """The kind and name of the model. Vectors of two models are never compared."""
@@ -38,10 +39,16 @@ class Embedder(ABC):
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return a unit vector for each text, or zeros if the model makes nothing of it. Raises ModelUnavailable."""
+        return self._unit_vectors(self._load_and_encode, texts)
+
+    def _load_and_encode(self, texts: Sequence[str]) -> Any:
+        with self._loading:
+            self._encode = self._encode or self._load()
+        return self._encode(texts)
+
+    def _unit_vectors(self, encode: Callable[[Sequence[str]], Any], texts: Sequence[str]) -> Vectors:
         try:
-            with self._loading:
-                self._encode = self._encode or self._load()
-            vectors = np.asarray(self._encode(texts), np.float32).reshape(len(texts), -1)
+            vectors = np.asarray(encode(texts), np.float32).reshape(len(texts), -1)
         except ModelUnavailable:
             raise
         except Exception as error:  # The three libraries share no base error, and a server's can quote the text.
@@ -124,35 +131,3 @@ class StaticEmbedder(Embedder):
             if unknown is not None:
                 table[unknown] = 0
         return lambda texts: [table[tokenizer.encode(text, add_special_tokens=False).ids].sum(axis=0) for text in texts]
-
-
-class HostedEmbedder(Embedder):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(f"openai:{endpoint.model}")
-        self._endpoint = endpoint
-
-    def _load(self) -> Callable[[Sequence[str]], Any]:
-        client, url = http_client(self._endpoint), self._endpoint.url("embeddings")
-
-        def encode(texts: Sequence[str]) -> list[list[float]]:
-            response = client.post(url, json={"model": self._endpoint.model, "input": texts})
-            if not response.is_success:
-                raise ModelUnavailable(f"The embedder {self.model} failed (HTTP {response.status_code})")
-            data = response.json()["data"]
-            if len(data) != len(texts):
-                raise ModelUnavailable(f"The embedder {self.model} gave {len(data)} vectors for {len(texts)} texts")
-            return [each["embedding"] for each in sorted(data, key=lambda each: each.get("index") or 0)]
-
-        return lambda texts: [vector for batch in _requests(texts) for vector in encode(batch)]
-
-
-def _requests(texts: Sequence[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        if batch and (size + len(text.encode()) > REQUEST_BYTES or len(batch) == REQUEST_TEXTS):
-            yield batch
-            batch, size = [], 0
-        batch.append(text)
-        size += len(text.encode())
-    yield batch

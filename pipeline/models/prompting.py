@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -36,15 +37,17 @@ def as_literal(text: str) -> str:
 
 
 def parse_json(reply: Reply, answer_type: type[Answer]) -> Answer:
-    # `from None`, because both parsers' errors carry the text.
-    try:
-        document = json.loads(reply.answer, strict=False)
-    except (ValueError, RecursionError):
-        raise BadReply("the reply is not JSON") from None
-    try:
-        return answer_type.model_validate(document)
-    except ValueError:
-        raise BadReply("the reply does not follow the schema") from None
+    """Return the one answer in a reply. Of two that differ, either may be an example or a quotation."""
+    documents = reply.json_objects()
+    answers: list[Answer] = []
+    for document in documents:
+        with suppress(ValueError):
+            answers.append(answer_type.model_validate(document))
+    if not answers:
+        raise BadReply("the reply does not follow the schema" if documents else "the reply is not JSON")
+    if any(other != answers[0] for other in answers):
+        raise BadReply("the reply holds several answers")
+    return answers[0]
 
 
 def ask(llm: Llm, call: Call, parse: Callable[[Reply], Parsed], record: RecordTrace) -> Parsed:

@@ -75,13 +75,13 @@ class ModelRunner:
         made: Attempt[Result],
         relied_on: Sequence[Turn],
         store: Callable[["Commit"], None],
-        hold: Callable[[Connection], bool] = lambda _: True,
+        hold: Callable[[Connection], Callable[[Trace], bool]] = lambda _: lambda _: True,
     ) -> None:
         """Store an attempt's traces, and have `store` write its result in the same transaction.
 
-        `hold` locks the job's own rows, and says whether they are all still the caller's. If they are not, or if one
-        of a trace's turns is withheld or has been edited, deleted or made private meanwhile, the trace keeps its token
-        counts but not its text.
+        `hold` locks the job's own rows, and returns a test of whether a trace's job is still the caller's. If it is
+        not, or if one of its turns is withheld or has been edited, deleted or made private meanwhile, the trace keeps
+        its token counts but not its text.
         """
         shown = {*relied_on, *(turn for trace in made.traces for turn in trace.shown)}
         for is_exclusive in (False, True):
@@ -94,9 +94,11 @@ class ModelRunner:
                 return
 
 
-def _sources(standing: Standing, is_held: bool, trace: Trace) -> list[sources.Source]:
+def _sources(standing: Standing, is_held: Callable[[Trace], bool], trace: Trace) -> list[sources.Source]:
     channel = trace.shown[0].channel if trace.shown else ""
-    return sources.listed(trace.shown, channel) if is_held and standing.may_be_copied(trace.shown, channel) else []
+    return (
+        sources.listed(trace.shown, channel) if is_held(trace) and standing.may_be_copied(trace.shown, channel) else []
+    )
 
 
 class _NeedsExclusiveLock(Exception):

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import product
 
 from conflict.catalogue import key_name
-from conflict.claims import Claim
+from conflict.claims import USER_LIST, Claim
 from conflict.rules import SlotRules
 from conflict.values import normal
 from pipeline.privacy.deletion import Cascade, cascading, drop_copies, drop_text, read_again, source_turns
@@ -65,18 +65,20 @@ def forget_own_word(
 ) -> None:
     """Forget what a person had said of themselves by a time, read or not. Needs the tenant's exclusive lock.
 
-    What others said of them stays. A one-valued key loses every value, whichever is named.
+    What others said of them stays, but the user list's entry goes. A one-valued key loses every value, whichever is
+    named.
     """
     subject_rules = verdicts.rules_of(connection, tenant, ids[:1])[ids[0]]
     slot = subject_rules.catalogue.slot(key_name(key))
     keys, rules = subject_rules.catalogue.spellings(slot), subject_rules.for_slot(slot, PUBLIC)
     said = claims.own_word(connection, tenant, ids[0], keys, until)
+    said += [claim for claim in claims.ever_made(connection, tenant, ids[0], keys) if claim.is_listed]
     values: set[str] = set()
     if value and not rules.one_valued:
         wanted = content_words(value)
         alike = (claim.value for claim in said if wanted and content_words(claim.value) == wanted)
         values = {*_values_to_forget(said, value, rules), *map(normal, alike)}
-    facts = [tombstones.fact(*parts) for parts in product(ids, keys, values or [""], ids)]
+    facts = [tombstones.fact(*parts) for parts in product(ids, keys, values or [""], [*ids, USER_LIST])]
     tombstones.add_for_facts(connection, tenant, facts, until)
     _forget_claims(connection, tenant, ids, _with_values(said, values) if values else said)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from conflict.claims import Claim
 from pipeline.privacy.deletion import source_turns, withhold
@@ -13,6 +13,8 @@ from storage import merges, tombstones
 from storage.database import Connection
 from storage.rows import Rejection, SourcedClaim, Turn
 from storage.turns import TurnKey
+
+_EVER = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass
@@ -59,6 +61,8 @@ def screen(
     )
     for each in new:
         claim, at = each.claim, _said_by(each.turn) if each.turn else each.claim.said_at
+        if claim.is_listed:
+            at = _EVER  # A later export repeats the entry under a later date, though nobody has said it again.
         if blocked.blocks(at, "fact", _facts(claim)):
             screened.forgotten.append(claim)
         elif blocked.allows(at, claim.channel, claim.subject, claim.speaker) and not blocked.blocks(

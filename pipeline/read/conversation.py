@@ -34,21 +34,25 @@ class Conversation:
     @classmethod
     def of(cls, connection: Connection, tenant: str, own: Sequence[Turn], roots: Container[Turn]) -> "Conversation":
         """Complete the turns of one thread, or of one stretch of a channel. It stays empty if only bots spoke."""
-        # A root is told with its thread, and here too only if the next turn needs it.
-        turns = [
-            turn
-            for turn, following in zip_longest(own, own[1:])
-            if turn not in roots or (following and following not in roots and _replies(following, turn))
+        return cls.of_each(connection, tenant, [(own, roots)])[0]
+
+    @classmethod
+    def of_each(
+        cls, connection: Connection, tenant: str, stretches: Sequence[tuple[Sequence[Turn], Container[Turn]]]
+    ) -> list["Conversation"]:
+        """Complete many at once, each given as its own turns and the roots among them, in a few queries."""
+        told = [to_be_told(own, roots) for own, roots in stretches]
+        parents = conversations.with_keys(connection, tenant, {key for turns in told for key in parents_of(turns)})
+        told = [with_parents(turns, parents) for turns in told]
+        openings = [turns[0] for turns in told if may_take_up(turns)]
+        earlier = conversations.before(connection, tenant, openings, REPLY_REACH, BORROWED_TURNS)
+        told = [with_lead_in(turns, earlier[turns[0]]) if may_take_up(turns) else turns for turns in told]
+        keys = [[(turn.channel, turn.id) for turn in turns] for turns in told]
+        zones = zones_of(connection, tenant, {key for each in keys for key in each})
+        return [
+            cls(turns, {key: zones[key] for key in own_keys}, roots)
+            for turns, own_keys, (_, roots) in zip(told, keys, stretches, strict=True)
         ]
-        if all(turn.role != "user" for turn in turns) and not (turns and turns[0].thread):
-            return cls([], {})
-        parents = {parent for turn in turns for parent in (turn.thread, turn.reply_to) if parent}
-        turns += conversations.with_ids(connection, tenant, turns[0].channel, parents - {turn.id for turn in turns})
-        turns.sort(key=lambda turn: (turn.ts, len(turn.id), turn.id))
-        if not (turns[0].thread or turns[0].reply_to):
-            earlier = conversations.before(connection, tenant, turns[0], REPLY_REACH, BORROWED_TURNS)
-            turns = [*_lead_in(turns, [turn for turn in earlier if turn.role == "user"]), *turns]
-        return cls(turns, zones_of(connection, tenant, [(turn.channel, turn.id) for turn in turns]), roots)
 
     @property
     def zone_turns(self) -> list[Turn]:
@@ -68,6 +72,36 @@ def speaker(turn: Turn) -> str:
 def short_name(name: str) -> str:
     """Drop the pronouns, role or employer that follow a display name."""
     return _AFTER_A_NAME.sub("", name)
+
+
+def to_be_told(own: Sequence[Turn], roots: Container[Turn]) -> list[Turn]:
+    """Choose from a conversation's own turns. A root is told with its thread, and here if the next turn needs it."""
+    turns = [
+        turn
+        for turn, following in zip_longest(own, own[1:])
+        if turn not in roots or (following and following not in roots and _replies(following, turn))
+    ]
+    return turns if any(turn.role == "user" or turn.thread for turn in turns) else []
+
+
+def parents_of(turns: Sequence[Turn]) -> set[TurnKey]:
+    """Name the other turns that these reply to, with their thread's root."""
+    named = {(turn.channel, parent) for turn in turns for parent in (turn.thread, turn.reply_to) if parent}
+    return named - {(turn.channel, turn.id) for turn in turns}
+
+
+def with_parents(turns: Sequence[Turn], known: Mapping[TurnKey, Turn]) -> list[Turn]:
+    parents = (known[key] for key in parents_of(turns) if key in known)
+    return sorted([*turns, *parents], key=lambda turn: (turn.ts, len(turn.id), turn.id))
+
+
+def may_take_up(turns: Sequence[Turn]) -> bool:
+    """Whether a conversation's opening may take up earlier turns of the channel that nothing links it to."""
+    return bool(turns) and not (turns[0].thread or turns[0].reply_to)
+
+
+def with_lead_in(turns: Sequence[Turn], earlier: Sequence[Turn]) -> list[Turn]:
+    return [*_lead_in(turns, [turn for turn in earlier if turn.role == "user"]), *turns]
 
 
 def _lead_in(turns: Sequence[Turn], earlier: Sequence[Turn]) -> Sequence[Turn]:

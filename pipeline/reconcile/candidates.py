@@ -1,10 +1,11 @@
 """Choose the few earlier claims that a statement is compared with. The choice depends on nothing but the claims."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 
 from conflict.catalogue import Catalogue
-from conflict.claims import Claim
 from conflict.values import normal
 from pipeline.text.quotes import without_pasted
 from pipeline.text.words import content_words
@@ -19,52 +20,64 @@ Similarity = Callable[[str, str], float]
 _content_words = lru_cache(maxsize=20_000)(content_words)
 
 
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A stored claim with its places in time and in the fold, which every statement of its subject asks for."""
+
+    stored: StoredClaim
+    said: tuple[datetime, str, int, str]
+    place: tuple[str, str, str]
+    value: tuple[str, str, str]
+
+
+def latest_first(claims: Iterable[StoredClaim], catalogue: Catalogue) -> list[Placed]:
+    def placed(stored: StoredClaim) -> Placed:
+        claim = stored.claim
+        slot, value = (claim.subject, catalogue.slot(claim.key)), normal(claim.value)
+        is_one = catalogue.spec(claim.key).cardinality == "one"
+        return Placed(stored, claim.order[:4], (*slot, "" if is_one else value), (*slot, value))
+
+    return list(map(placed, sorted(claims, key=lambda each: each.claim.order, reverse=True)))
+
+
 def words_of(statement: Statement) -> str:
     return " ".join(without_pasted(statement.turn.text)[slice(*statement.span)].split())
 
 
-def candidates(
-    statement: Statement, latest_first: Sequence[StoredClaim], catalogue: Catalogue, similarity: Similarity
-) -> Iterator[StoredClaim]:
+def candidates(statement: Statement, said: Sequence[Placed], similarity: Similarity) -> Iterator[StoredClaim]:
     """Yield the best claims by each way of finding them, for each reader who could see both."""
     turn, words = statement.turn, words_of(statement)
     place = (turn.ts, turn.channel, len(turn.id), turn.id)
-    own = [each.claim for each in latest_first if each.claim.order[:4] == place]
-    earlier = [each for each in latest_first if each.claim.order[:4] < place] if words else []
+    own = [each for each in said if each.said == place]
+    earlier = [each for each in said if each.said < place] if words else []
     # A private channel's claims are chosen apart, so that they never crowd out a public one.
-    groups = [[each for each in earlier if may_see(statement.audience, each.audience)]]
-    private = sorted({each.audience for each in earlier} - {PUBLIC}) if statement.audience == PUBLIC else []
-    groups += [[each for each in earlier if each.audience == audience] for audience in private]
+    groups = [[each for each in earlier if may_see(statement.audience, each.stored.audience)]]
+    private = sorted({each.stored.audience for each in earlier} - {PUBLIC}) if statement.audience == PUBLIC else []
+    groups += [[each for each in earlier if each.stored.audience == audience] for audience in private]
     for group in groups:
-        open_ = _still_open(group[:CONSIDERED], own, catalogue)
-        yield from {each.claim.id: each for each in _best(statement, open_, own, catalogue, similarity)}.values()
+        best = _best(statement, _still_open(group[:CONSIDERED], own), own, similarity)
+        yield from {each.claim.id: each for each in best}.values()
 
 
-def _still_open(latest_first: Iterable[StoredClaim], own: list[Claim], catalogue: Catalogue) -> list[StoredClaim]:
+def _still_open(group: Iterable[Placed], own: list[Placed]) -> list[Placed]:
     """List the latest claim of each value that the turn's own claims do not already settle in the fold."""
-
-    def place(claim: Claim) -> tuple[str, str, str]:
-        is_one = catalogue.spec(claim.key).cardinality == "one"
-        return claim.subject, catalogue.slot(claim.key), "" if is_one else normal(claim.value)
-
-    settled = {place(claim) for claim in own if not claim.ends}
+    settled = {each.place for each in own if not each.stored.claim.ends}
     ended = {
-        (claim.subject, catalogue.slot(claim.key), normal(claim.value if claim.ends else claim.target or ""))
-        for claim in own
+        each.value if each.stored.claim.ends else (*each.value[:2], normal(each.stored.claim.target or ""))
+        for each in own
     }
-    found: dict[object, StoredClaim] = {}
-    for each in latest_first:
-        claim = each.claim
-        is_settled = place(claim) in settled or (claim.subject, catalogue.slot(claim.key), normal(claim.value)) in ended
-        if not (claim.ends or is_settled):
-            found.setdefault((place(claim), claim.authority), each)
+    found: dict[object, Placed] = {}
+    for each in group:
+        claim = each.stored.claim
+        if not (claim.ends or each.place in settled or each.value in ended):
+            found.setdefault((each.place, claim.authority), each)
     return list(found.values())
 
 
 def _best(
-    statement: Statement, open_: list[StoredClaim], own: list[Claim], catalogue: Catalogue, similarity: Similarity
+    statement: Statement, placed: list[Placed], own: list[Placed], similarity: Similarity
 ) -> Iterator[StoredClaim]:
-    words = words_of(statement)
+    words, open_ = words_of(statement), [each.stored for each in placed]
     asked = f"{statement.question.text} {words}" if statement.question else words
     wanted, most = _content_words(asked), 1 if statement.subject == GROUPS else BEST_OF_EACH_WAY
 
@@ -76,8 +89,8 @@ def _best(
             return among
         return sorted(among, key=lambda each: -similarity(asked, _as_text(each)))[:count]
 
-    slots = {catalogue.slot(claim.key) for claim in own}
-    yield from nearest([each for each in open_ if catalogue.slot(each.claim.key) in slots], 1)
+    slots = {each.place[1] for each in own}
+    yield from nearest([each.stored for each in placed if each.place[1] in slots], 1)
     if statement.is_change:
         # One word of a quote is shared by chance too often.
         yield from sorted((each for each in open_ if shared_words(each) > 1), key=lambda each: -shared_words(each))[

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -22,22 +22,37 @@ PAIRS_A_CALL = (40, 10, 3)
 Batch = dict[str, Comparison]
 
 
-def lease_batches(database: Database, tenant: str, calls: int, lease: timedelta) -> list[Batch] | None:
-    """Take comparisons for about that many calls, or None if none waits. No call mixes two audiences."""
+def lease_batches(
+    database: Database, tenant: str, calls: int, lease: timedelta, *, more_to_come: bool = False
+) -> list[Batch] | None:
+    """Take comparisons for about that many calls, or None if none waits. No call mixes two audiences.
+
+    While more are to come, those that would not fill a call wait for them, unless one is a live turn's.
+    """
+    limit = calls * PAIRS_A_CALL[0]
     with database.transaction() as connection:
         locks.lock_shared(connection, tenant)
-        attempts = statements.lease(connection, tenant, calls * PAIRS_A_CALL[0], lease)
-        if not attempts:
+        if not (waiting := statements.next_comparisons(connection, tenant, limit)):
             return None
-        current = _current(connection, tenant, list(attempts))
-    groups: dict[tuple[str, int], list[str]] = defaultdict(list)
-    for id_ in sorted(current, key=lambda id_: (current[id_].later.turn.ts, current[id_].later.turn.id, id_)):
-        groups[current[id_].audience, attempts[id_]].append(id_)
-    return [
-        {id_: current[id_] for id_ in ids}
-        for (_, failed), group in groups.items()
-        for ids in _cut(group, PAIRS_A_CALL[failed])
-    ]
+        current = _current(connection, tenant, list(waiting))
+
+        def order(id_: str) -> tuple[bool, datetime, str, str]:
+            return not waiting[id_].is_live, current[id_].later.turn.ts, current[id_].later.turn.id, id_
+
+        groups: dict[tuple[str, int], list[str]] = defaultdict(list)
+        for id_ in sorted(current, key=order):
+            groups[current[id_].audience, waiting[id_].attempts].append(id_)
+        batches = [ids for (_, failed), group in groups.items() for ids in _cut(group, PAIRS_A_CALL[failed])]
+        due = [
+            ids for ids in batches if len(ids) == PAIRS_A_CALL[0] or waiting[ids[0]].is_live or waiting[ids[0]].attempts
+        ]
+        # If a whole page fills no call, waiting would not help.
+        if more_to_come if len(waiting) < limit else due:
+            batches = due
+        taken = {id_ for ids in batches for id_ in ids}
+        statements.lease(connection, tenant, taken, lease)
+        statements.release(connection, tenant, current.keys() - taken, failed=False)
+    return [{id_: current[id_] for id_ in ids} for ids in batches]
 
 
 def judge_batch(database: Database, judge: Judge, tenant: str, batch: Batch, *, was_well: bool) -> Attempt[Any]:

@@ -9,12 +9,13 @@ from pipeline.fold.refold import store_verdict
 from pipeline.models.runner import Attempt, attempt
 from pipeline.reconcile.judge import Judge, Spellings, costs_an_attempt
 from pipeline.reconcile.same_value import Verdict, by_rule, key_without_number
-from storage import locks, traces, verdicts
+from storage import locks, statements, traces, verdicts
 from storage.channels import PUBLIC
 from storage.database import Connection, Database
 from storage.verdicts import KEYS, Pair
 
-PAIRS_AT_ONCE = 50
+PAIRS_A_CALL = 50
+PAIRS_AT_ONCE = 4 * PAIRS_A_CALL
 
 
 def judge_look_alikes(
@@ -23,9 +24,16 @@ def judge_look_alikes(
     """Decide some pairs, and return how many verdicts were stored. Without a judge, those that need one wait."""
     with database.connection() as connection:
         pairs = verdicts.nominated(connection, tenant, PAIRS_AT_ONCE)
-    found = {pair: by_rule(pair.slot, pair.one, pair.other) for pair in pairs}
+        found = {pair: by_rule(pair.slot, pair.one, pair.other) for pair in pairs}
+        asked = [pair for pair in pairs if found[pair] is None][:PAIRS_A_CALL]
+        # While more are to come, those that would not fill a call wait for them. A live turn's never do.
+        if 0 < len(asked) < PAIRS_A_CALL and (
+            len(pairs) == PAIRS_AT_ONCE or statements.is_backfilling(connection, tenant)
+        ):
+            live = statements.live_among(connection, tenant, {pair.subject for pair in asked})
+            asked = [pair for pair in asked if pair.subject in live]
     made = Attempt[Any]()
-    if judge and (asked := [pair for pair in pairs if found[pair] is None]):
+    if judge and asked:
         made = _ask(database, judge, tenant, asked, found, was_well)
     stored = 0
     for pair, verdict in found.items():

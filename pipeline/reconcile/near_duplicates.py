@@ -6,6 +6,7 @@ from itertools import combinations
 
 from conflict.values import can_be_same
 from pipeline.models.embedders import Embedder
+from pipeline.models.hosted_embedder import embed_for
 from storage import locks, verdicts
 from storage.channels import PUBLIC, may_see
 from storage.database import Connection, Database
@@ -29,7 +30,8 @@ def nominate_near_duplicates(
         if can_be_same(*pair)
     ]
     texts = sorted({text for pair in candidates for text in (pair.one, pair.other)})
-    vectors = dict(zip(texts, embedder.embed([text.replace("_", " ") for text in texts]), strict=True)) if texts else {}
+    spaced = [text.replace("_", " ") for text in texts]
+    vectors = dict(zip(texts, embed_for(database, embedder, tenant, spaced), strict=True)) if texts else {}
     if near := [pair for pair in candidates if vectors[pair.one] @ vectors[pair.other] >= SIMILARITY]:
         with database.transaction() as connection:
             locks.lock_shared(connection, tenant)

@@ -9,8 +9,9 @@ from conflict.claims import Relation, content_id
 from pipeline.extract.extractor import SCHEMA_VERSION
 from pipeline.fold.refold import store_claims
 from pipeline.models.embedders import Embedder, Vectors
+from pipeline.models.hosted_embedder import BudgetSpent, embed_for
 from pipeline.models.store import ModelUnavailable
-from pipeline.reconcile.candidates import CONSIDERED, candidates
+from pipeline.reconcile.candidates import CONSIDERED, candidates, latest_first
 from pipeline.reconcile.comparison import Comparison
 from storage import locks, merges, rulings, statements, tenants
 from storage.claims import Origin
@@ -30,7 +31,7 @@ class Pairing:
         self._kept: OrderedDict[str, Vectors] = OrderedDict()
 
     def pair_next(self, tenant: str) -> bool:
-        """Choose the comparisons for some statements of one subject. Returns False if none was due."""
+        """Choose the comparisons for some statements of one subject. Returns False if none is due or paid for."""
         vectors: dict[str, Vectors] = {}
         may_embed = self._embedder is not None
         while True:
@@ -47,16 +48,18 @@ class Pairing:
                     _settle(connection, tenant, due, chosen)
                     return True
             # Outside the transaction, since an embedder may be slow or far away.
-            may_embed = self._embed(missing, vectors)
+            try:
+                may_embed = self._embed(tenant, missing, vectors)
+            except BudgetSpent:
+                return False
 
     def _choose(
         self, connection: Connection, tenant: str, person: str, due: list[Statement], vectors: dict[str, Vectors]
     ) -> tuple[dict[str, Comparison], set[str]]:
         """Return the comparisons, and the texts whose vectors were needed and are not known."""
         times, missing = [each.turn.ts for each in due], set()
-        said = statements.claims_up_to(connection, tenant, person, min(times), max(times), 2 * CONSIDERED)
-        said.sort(key=lambda each: each.claim.order, reverse=True)
-        catalogue = tenants.catalogue(connection, tenant)
+        stored = statements.claims_up_to(connection, tenant, person, min(times), max(times), 2 * CONSIDERED)
+        said = latest_first(stored, tenants.catalogue(connection, tenant))
 
         def similarity(one: str, other: str) -> float:
             for text in {one, other} - vectors.keys():
@@ -66,13 +69,15 @@ class Pairing:
                     vectors[text] = kept
             return round(float(vectors[one] @ vectors[other]), 3) if one in vectors and other in vectors else 0
 
-        pairs = (Comparison(later, each) for later in due for each in candidates(later, said, catalogue, similarity))
+        pairs = (Comparison(later, each) for later in due for each in candidates(later, said, similarity))
         return {pair.id: pair for pair in pairs}, missing
 
-    def _embed(self, texts: Collection[str], vectors: dict[str, Vectors]) -> bool:
+    def _embed(self, tenant: str, texts: Collection[str], vectors: dict[str, Vectors]) -> bool:
         assert self._embedder is not None
         try:
-            made = dict(zip(texts, self._embedder.embed(list(texts)), strict=True))
+            made = dict(zip(texts, embed_for(self._database, self._embedder, tenant, list(texts)), strict=True))
+        except BudgetSpent:
+            raise
         except ModelUnavailable as error:
             log.warning("claims are paired without vectors", reason=str(error))
             return False

@@ -37,8 +37,9 @@ class Reconciler:
         paired = 0
         while paired < SUBJECTS_A_ROUND and self.pairing.pair_next(tenant):
             paired += 1
-        state = self._state(tenant)
-        batches = None if state == "paused" else lease_batches(self.database, tenant, self.concurrency, self.lease)
+        state, more_to_come = self._state(tenant), paired == SUBJECTS_A_ROUND
+        lease = partial(lease_batches, self.database, tenant, self.concurrency, self.lease, more_to_come=more_to_come)
+        batches = None if state == "paused" else lease()
         judged = partial(judge_batch, self.database, self.judge, tenant, was_well=state == "well")
         with ThreadPoolExecutor(self.concurrency) as pool:
             for made in pool.map(judged, batches or ()):

@@ -4,37 +4,12 @@ import json
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
-from typing import IO, TypeVar
-
-from pydantic import ValidationError
+from typing import IO
 
 from pipeline.records.errors import NOT_UTF8, BadRecord, refuse_utf16
 from pipeline.records.limits import MAX_JSON_DEPTH, MAX_LINE_BYTES
-from pipeline.records.schemas import describe
-
-Record = TypeVar("Record")
 
 _TOO_DEEP = f"is nested more than {MAX_JSON_DEPTH} levels deep"
-
-
-def read_records(stream: IO[bytes], file: str, validate: Callable[[object], Record]) -> Iterator[Record | BadRecord]:
-    """Yield each line as a validated record, or as the reason why it is none."""
-    return (each if isinstance(each, BadRecord) else each[1] for each in numbered_records(stream, file, validate))
-
-
-def numbered_records(
-    stream: IO[bytes], file: str, validate: Callable[[object], Record]
-) -> Iterator[tuple[int, Record] | BadRecord]:
-    """Yield each record with the number of its line, for a caller that may yet refuse it."""
-    for line in read_lines(stream, file):
-        if isinstance(line, BadRecord):
-            yield line
-            continue
-        number, fields = line
-        try:
-            yield number, validate(fields)
-        except ValidationError as error:
-            yield BadRecord(file, number, describe(error))
 
 
 def read_lines(

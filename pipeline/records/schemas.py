@@ -75,19 +75,19 @@ class TurnRecord(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _publishes_nothing_by_mistake(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict) or fields.keys() <= _TURN_FIELDS:
+        if not isinstance(fields, dict) or fields.keys() <= TURN_FIELDS:
             return fields
         if isinstance(given := fields.get("visibility"), str) and given.strip().lower() in ("private", "dm"):
             return fields
         if found := [
             InitErrorDetails(type="value_error", loc=path, input=None, ctx={"error": look_alikes.CAUSE})
-            for path in look_alikes.restricting(fields, _TURN_FIELDS)
+            for path in look_alikes.restricting(fields, TURN_FIELDS)
         ]:
             raise ValidationError.from_exception_data(cls.__name__, found)
         return fields
 
 
-_TURN_FIELDS = {*TurnRecord.model_fields, "guild_id"}
+TURN_FIELDS = {*TurnRecord.model_fields, "guild_id"}
 
 
 class Deletion(BaseModel):

@@ -20,7 +20,7 @@ _YEARS = f"the years {FIRST_YEAR} to {LAST_YEAR}"
 
 def turn_time(value: object, timezone: str | None) -> datetime:
     """Read a turn's time, with the offset that it was written in."""
-    moment = _parse(value)
+    moment = stated_time(value)
     if moment.tzinfo is None:
         if timezone is None:
             raise ValueError(
@@ -31,7 +31,7 @@ def turn_time(value: object, timezone: str | None) -> datetime:
 
 
 def claim_time(value: object) -> datetime:
-    moment = _parse(value)
+    moment = stated_time(value)
     if moment.tzinfo is not None:
         return moment.astimezone(UTC)
     if len(clean(str(value)).strip()) > len("2025-03-01"):
@@ -50,7 +50,8 @@ def asked_time(text: str) -> datetime:
         raise ValueError("give an ISO 8601 time, such as 2025-06-01 or 2025-06-01T09:30:00Z") from None
 
 
-def _parse(value: object) -> datetime:
+def stated_time(value: object) -> datetime:
+    """Read a time as it is stated, which may be without an offset."""
     if isinstance(value, str):
         try:
             # The hyphen keeps Unix digits from being read as ISO 8601's compact form.

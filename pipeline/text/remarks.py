@@ -88,16 +88,17 @@ def _topic_words(text: str) -> frozenset[str]:
 
 def stems(text: str) -> frozenset[str]:
     """Stem all but the plain words. A script without spaces is cut into pairs of characters."""
-    found: set[str] = set()
-    for word in words(text):
-        spellings = (word, _STRETCHED.sub(r"\1", word), _STRETCHED.sub(r"\1\1", word))
-        if not PLAIN_WORDS.isdisjoint(spellings) or _LAUGH.fullmatch(word):
-            continue
-        if UNSPACED.match(word):
-            found.update(word[start : start + 2] for start in range(len(word) - 1))
-        else:
-            found.add(_ENDING.sub("", word))
-    return frozenset(found)
+    return frozenset(stem for word in words(text) for stem in _stems_of_word(word))
+
+
+@lru_cache(maxsize=20_000)
+def _stems_of_word(word: str) -> tuple[str, ...]:
+    spellings = (word, _STRETCHED.sub(r"\1", word), _STRETCHED.sub(r"\1\1", word))
+    if not PLAIN_WORDS.isdisjoint(spellings) or _LAUGH.fullmatch(word):
+        return ()
+    if UNSPACED.match(word):
+        return tuple(word[start : start + 2] for start in range(len(word) - 1))
+    return (_ENDING.sub("", word),)
 
 
 def has_attachment(text: str) -> bool:

@@ -6,7 +6,7 @@ coalesce(mentions, jsonb_build_object()) as mentions, withheld, thread = '' and 
 ) as is_root
 
 -- name: in_windows
-select {columns} from unnest(%(windows)s::bigint[]) as asked (number)
+select window_id as place, {columns} from unnest(%(windows)s::bigint[]) as asked (number)
 cross join lateral (select * from turns where window_id = asked.number offset 0) as turns
 where tenant = %(tenant)s;
 
@@ -25,12 +25,16 @@ select {columns} from (
     limit %(limit)s
 ) as turns;
 
--- name: with_ids
-select {columns} from turns where (tenant, channel) = (%(tenant)s, %(channel)s) and id = any(%(ids)s);
+-- name: with_keys
+select {columns} from unnest(%(channels)s::text[], %(ids)s::text[]) as asked (in_channel, with_id)
+cross join lateral (select * from turns where (tenant, channel, id) = (%(tenant)s, in_channel, with_id) offset 0) as turns;
 
 -- name: before
-select {columns} from turns
-where (tenant, channel, thread) = (%(tenant)s, %(channel)s, '') and window_id is not null
-    and ts < %(ts)s and ts >= %(ts)s - %(reach)s
-order by ts desc, length(id) desc, id desc
-limit %(limit)s;
+select place, {columns} from unnest(%(channels)s::text[], %(times)s::timestamptz[]) with ordinality as asked (in_channel, until, place)
+cross join lateral (
+    select * from turns
+    where (tenant, channel, thread) = (%(tenant)s, in_channel, '') and window_id is not null
+        and ts < until and ts >= until - %(reach)s
+    order by ts desc, length(id) desc, id desc
+    limit %(limit)s
+) as turns;

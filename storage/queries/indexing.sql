@@ -2,8 +2,13 @@
 with due as (
     update windows set indexed = true
     where id in (
-        select id from windows where tenant = %(tenant)s and not indexed order by id desc limit %(windows)s
-        for no key update skip locked
+        select id from (
+            select id, sum(turns) over (order by id desc) - turns as turns_before from (
+                select id, turns from windows where tenant = %(tenant)s and not indexed order by id desc limit %(turns)s
+                for no key update skip locked
+            ) as latest
+        ) as counted
+        where turns_before < %(turns)s
     )
     returning id
 ), fresh as (
@@ -19,7 +24,7 @@ with due as (
 ), added as (
     insert into passages (tenant, id, kind, ref, channel, thread, people, at, text, words, known_from)
     select tenant, passage_id('turn', channel, id), 'turn', id, channel, thread, array[author], ts,
-           left(coalesce(author_name, author) || ': ' || text, 2000), search_words(left(text, 20000)), received_at
+           left(coalesce(author_name, author) || ': ' || text, %(characters)s), search_words(left(text, 20000)), received_at
     from fresh where text ~ '\S'
     order by 2
     on conflict do nothing

@@ -15,8 +15,8 @@ select
     (select count(*) from tenants_over_budget) as tenants_over_budget,
     (
         select count(*) from (
-            select sum(claims) over (order by done_at desc) as claims from windows where done_at is not null
-            order by done_at desc limit 10000
+            select sum(claims) over (order by done_at desc, id desc) as claims from windows where done_at is not null
+            order by done_at desc, id desc limit 10000
         ) as latest where claims = 0
     ) as empty_windows_in_a_row,
     (select coalesce(sum(tokens_today(id)), 0)::bigint from tenants) as tokens_today,

@@ -31,3 +31,20 @@ update providers set paused_until = null, failing_from = null, failures = 0 wher
 -- name: outages
 select id as provider, reason, failing_from, paused_until, needs_person
 from providers where failing_from is not null order by id;
+
+-- name: count_embedding
+insert into traces (tenant, window_ids, source_turns, model, prompt_tokens, completion_tokens, seconds)
+select id, '{}', '[]', %(model)s, %(tokens)s, 0, %(seconds)s from tenants where id = %(tenant)s;
+
+-- name: gives_no_claims
+-- Windows of only bots and chatter are passed over, since no model reads them.
+select count(*) = %(windows)s and sum(claims) = 0 as gives_none from (
+    select claims from (
+        select id, claims from windows where tenant = %(tenant)s and state = 'done' and done_at is not null
+        order by done_at desc, id desc offset 0
+    ) as done
+    where claims > 0
+        or (select count(*) from turns where tenant = %(tenant)s and window_id = done.id and role = 'user')
+         > (select count(*) from rejections where tenant = %(tenant)s and window_id = done.id and check_name = 'gate')
+    limit %(windows)s
+) as latest;

@@ -10,6 +10,9 @@ where (next.live or not %(only_live)s) and not exists (select from tenants_over_
 order by next.live or service.served_at < now() - interval '30 seconds' desc, service.served_at
 limit 8;
 
+-- name: lock_leasing
+select pg_advisory_xact_lock(hashtextextended(%(tenant)s, 7));
+
 -- name: lease
 -- Lease the most urgent window and, unless it is live, as many of the next as fit in one call with it. They must have
 -- its audience. A tenant that `lock_exclusive` holds is passed over, since its windows would tie up threads.
@@ -55,10 +58,17 @@ set state = 'leased', attempts = attempts + 1, lease_token = %(token)s, lease_un
 where id = any(array(select id from taken))
 returning id, attempts, stalls;
 
--- name: held
--- A fragment: the windows that a lease still holds. Everyone locks windows in this order, so that none deadlock.
+-- name: hold
+-- Commits lock their windows in this order, so that none deadlock.
 select found.id, found.turns from (select unnest(%(windows)s::bigint[]) as id order by 1) as asked
 cross join lateral (select id, turns, tenant, lease_token from windows where id = asked.id for no key update) as found
+where (found.tenant, found.lease_token) = (%(tenant)s, %(token)s);
+
+-- name: held
+-- A fragment: the windows that a lease still holds. It never waits for a writer, which locks windows in any order. One
+-- that is passed over is being reopened, or else its lease runs out.
+select found.id from unnest(%(windows)s::bigint[]) as asked (id)
+cross join lateral (select id, tenant, lease_token from windows where id = asked.id for no key update skip locked) as found
 where (found.tenant, found.lease_token) = (%(tenant)s, %(token)s)
 
 -- name: renew

@@ -64,6 +64,15 @@ where ctid = any(array(
 due and (live or not exists (select from windows where tenant = statements.tenant and state = 'ready' and not live)
     and not exists (select from windows where tenant = statements.tenant and state = 'leased' and not live))
 
+-- name: is_backfilling
+select exists (select from windows where tenant = %(tenant)s and state = 'ready' and not live)
+    or exists (select from windows where tenant = %(tenant)s and state = 'leased' and not live) as is_backfilling;
+
+-- name: live_among
+select asked.subject from unnest(%(subjects)s::text[]) as asked (subject)
+where exists (select from statements where (tenant, subject) = (%(tenant)s, asked.subject) and live and due)
+    or exists (select from statements where (tenant, subject) = (%(tenant)s, asked.subject) and live and not due);
+
 -- name: next_subject
 select subject from statements where tenant = %(tenant)s and {ready} order by live desc, subject limit 1;
 
@@ -123,17 +132,24 @@ with stored as (
 ), dropped as (
     delete from comparisons where tenant = %(tenant)s and id = any(array(select id from stored except select id from wanted))
 ), added as (
-    insert into comparisons (tenant, subject, id, channel, turn_id, claim_id) select %(tenant)s, %(subject)s, * from wanted
+    -- A live turn's are due since the epoch, which puts them before a backfill's.
+    insert into comparisons (tenant, subject, id, channel, turn_id, claim_id, due_at)
+    select %(tenant)s, %(subject)s, *, (
+        select case when bool_or(live) then 'epoch' else now() end from statements
+        where (tenant, channel, turn_id, subject) = (%(tenant)s, wanted.channel, wanted.turn_id, %(subject)s)
+    )
+    from wanted
     on conflict (tenant, id) do update set claim_id = excluded.claim_id where comparisons.claim_id <> excluded.claim_id
 )
 select id, relation, confidence, decided_by from stored where relation is not null;
 
+-- name: next_comparisons
+select id, attempts, due_at = 'epoch' as is_live from comparisons
+where tenant = %(tenant)s and relation is null and due_at <= now() and attempts < %(attempts)s
+order by due_at, channel, turn_id limit %(limit)s for update skip locked;
+
 -- name: lease
-update comparisons set due_at = now() + %(lease)s where tenant = %(tenant)s and id = any(array(
-    select id from comparisons where tenant = %(tenant)s and relation is null and due_at <= now() and attempts < %(attempts)s
-    order by due_at, channel, turn_id limit %(limit)s for update skip locked
-))
-returning id, attempts;
+update comparisons set due_at = now() + %(lease)s where tenant = %(tenant)s and id = any(%(ids)s);
 
 -- name: comparisons
 select comparisons.id as comparison, {columns}, claims.*, (

@@ -17,8 +17,9 @@ update windows set summarized = false, summary_attempts = 0
 where tenant = %(tenant)s and summarized_by is distinct from %(writer)s;
 
 -- name: waiting_windows
--- The windows that are not summarized, and the other windows of their episodes and their threads.
-select id, channel, thread, first_ts, last_ts, turns, closed_by, episode_id, summarized_by, summary_attempts from windows
+-- The windows that are not summarized, and the other windows of their episodes and their threads. Those of one audience
+-- come together, since only they can share a call.
+select id from windows
 where tenant = %(tenant)s and id in (
     select id from windows where tenant = %(tenant)s and not summarized
     union
@@ -31,32 +32,45 @@ where tenant = %(tenant)s and id in (
     ) as grown
     join windows as sibling on (sibling.tenant, sibling.channel, sibling.thread) = (%(tenant)s, grown.channel, grown.thread)
 ) and channel not in (select id from channels where tenant = %(tenant)s and excluded)
-order by channel, thread, first_ts, id;
+order by channel in (select id from channels where tenant = %(tenant)s and audience_of(id, visibility) <> ''),
+    channel, thread, first_ts, id;
+
+-- name: windows
+select id, channel, thread, first_ts, last_ts, turns, closed_by, episode_id, summarized_by, summary_attempts
+from unnest(%(windows)s::bigint[]) with ordinality as asked (number, place)
+cross join lateral (select * from windows where id = asked.number offset 0) as windows
+where tenant = %(tenant)s
+order by place;
 
 -- name: count_attempt
 update windows set summary_attempts = summary_attempts + 1 where tenant = %(tenant)s and id = any(%(windows)s);
 
 -- name: hold_windows
-select coalesce(sum(turns), 0) as turns from (
-    select turns from windows where tenant = %(tenant)s and id = any(%(windows)s) order by id for no key update
-) as held;
+select id, turns from (select unnest(%(windows)s::bigint[]) as number order by 1) as asked
+cross join lateral (select id, tenant, turns from windows where id = asked.number for no key update) as held
+where tenant = %(tenant)s;
 
 -- name: settle_windows
 with retired as (
     update summaries set retired_at = clock_timestamp()
-    where tenant = %(tenant)s and id is distinct from %(episode)s and retired_at is null
-        and id = any(array(select episode_id from windows where tenant = %(tenant)s and id = any(%(windows)s)))
+    where tenant = %(tenant)s and retired_at is null and id = any(array(
+            select (select episode_id from windows where id = number) from unnest(%(windows)s::bigint[]) as number
+            except select unnest(%(episodes)s::text[])
+        ))
         and not exists (
             select from jsonb_array_elements(source_turns) as source where not source ? 'zone' and not exists (
                 select from turns where (tenant, channel, id) = (%(tenant)s, summaries.channel, source ->> 'id') offset 0
             )
         )
 ), restored as (
-    update summaries set retired_at = null where (tenant, id) = (%(tenant)s, %(episode)s) and retired_at is not null
+    update summaries set retired_at = null
+    where tenant = %(tenant)s and id = any(%(episodes)s::text[]) and retired_at is not null
 )
 update windows
-set summarized = true, summarized_by = %(writer)s, summary_attempts = 0, answers_sought = false, episode_id = %(episode)s
-where tenant = %(tenant)s and id = any(%(windows)s);
+set summarized = true, summary_attempts = 0, answers_sought = false,
+    summarized_by = (%(writers)s::text[])[array_position(%(windows)s::bigint[], id)],
+    episode_id = (%(episodes)s::text[])[array_position(%(windows)s::bigint[], id)]
+where tenant = %(tenant)s and id = any(%(windows)s::bigint[]);
 
 -- name: retire_lessons
 update summaries set retired_at = clock_timestamp()

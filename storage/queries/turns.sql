@@ -145,7 +145,8 @@ where window_id is not null;
 
 -- name: unusual
 -- Those of the turns that have changed or gone, are withheld, or are private.
-select seen.channel, seen.id, stored.text is distinct from seen.text as is_changed, withheld, audience
+select seen.channel, seen.id, stored.text is distinct from seen.text as is_changed, withheld, audience,
+       stored.text <> seen.text and not withheld as is_reworded
 from jsonb_to_recordset(%(rows)s) as seen (channel text, id text, text text)
 left join lateral (
     select text, withheld, audience_of(channel, visibility) as audience

@@ -293,3 +293,15 @@ def test_plain_text_has_no_markup_and_fits():
         "\\[a\\](b) \\<@1\\> @\u200beveryone \\[c\\](d)\n\\-\\# \\*\\*x\\*\\*"
     )
     assert len(plain("*" * 5000)) == 2000
+
+
+async def test_a_reply_to_a_command_is_a_turn_even_if_it_was_deferred(gateway, sent):
+    await gateway.say(message(1, "Which city?", author=BOT, type=20), message(2, "", author=BOT, type=23, flags=128))
+    await gateway.send("MESSAGE_UPDATE", message(2, "Which team?", author=BOT, type=23))
+    await gateway.send("MESSAGE_UPDATE", message(3, "For you", author=BOT, type=20, flags=EPHEMERAL))
+    assert sent("turns", "role", "text") == [("assistant", "Which city?"), ("assistant", "Which team?")]
+
+
+async def test_a_deleted_accounts_words_are_only_context(gateway, sent):
+    await gateway.say(message(1, author=BEN | {"id": "456226577798135808"}))
+    assert [turn["role"] for turn in sent()] == ["system"]

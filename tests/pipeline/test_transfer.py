@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from pipeline.models.embedders import HostedEmbedder
+from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import Endpoint
 from pipeline.privacy.erasure import erase_person
 from pipeline.records.errors import InputError

@@ -68,6 +68,7 @@ def test_a_dry_run_and_an_import_are_blocked_alike(memory, obstacle, edited_ts, 
             drop_text(connection, memory.tenant, [("general", "1")], obstacle)
         dry_run.begin(connection)
         dry_run.add(connection, memory.tenant, incoming, [])
+        dry_run.prepare(connection)
         expected = list(dry_run.unread(connection, memory.tenant))
         added = turns.add(connection, memory.tenant, incoming, live=False)
     assert len(expected) == added.new == len(added.returned) == is_added

@@ -11,7 +11,7 @@ from discord.abc import GuildChannel
 
 from factfold_client.client import Client
 from factfold_client.discord.places import Channel, Places, everyone_can_view
-from factfold_client.discord.turns import guild_id_of, is_speech, question_in, turn_of, words_of
+from factfold_client.discord.turns import guild_id_of, is_speech, may_be_deferred, question_in, turn_of, words_of
 from factfold_client.errors import log, logging_failure
 from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
@@ -106,9 +106,12 @@ class Recorder:
     def _edit(self, raw: discord.RawMessageUpdateEvent) -> None:
         message, before = raw.message, raw.cached_message
         # A link preview, a pin or a new thread is an update too.
-        if not is_speech(message) or message.edited_at is None or (before and words_of(before) == words_of(message)):
+        if not is_speech(message) or (before and words_of(before) == words_of(message)):
             return
-        if words_of(message).strip() or self._places.bot.intents.message_content:
+        if message.edited_at is None:
+            if may_be_deferred(message):
+                self._message(message)
+        elif words_of(message).strip() or self._places.bot.intents.message_content:
             self._enqueue(message)
 
     def _enqueue(self, message: discord.Message) -> None:

@@ -9,13 +9,21 @@ from discord.abc import GuildChannel
 from factfold_client.place import Place
 from factfold_client.records import Turn, webhook_author
 
-_SPEECH = (discord.MessageType.default, discord.MessageType.reply)
+_COMMAND_REPLIES = (discord.MessageType.chat_input_command, discord.MessageType.context_menu_command)
+_SPEECH = (discord.MessageType.default, discord.MessageType.reply, *_COMMAND_REPLIES)
+# The one id that Discord gives to every deleted account.
+_DELETED_USER = 456226577798135808
 _LINK = re.compile(r"<(?:@!?|#)(\d+)>")
 
 
 def is_speech(message: discord.Message) -> bool:
     # An ephemeral message is for one member's eyes, and comes with no guild id, as if its channel were a DM.
     return message.type in _SPEECH and not message.flags.ephemeral
+
+
+def may_be_deferred(message: discord.Message) -> bool:
+    """Whether a message may have begun as "thinking…". Its words then come in an update with no time of edit."""
+    return message.type in _COMMAND_REPLIES
 
 
 def guild_id_of(message: discord.Message) -> int | None:
@@ -47,7 +55,7 @@ def turn_of(message: discord.Message, place: Place, is_public: Callable[[GuildCh
         "guild_id": str(guild_id_of(message) or "@me"),
         "author": _author(message),
         "author_name": message.author.display_name,
-        "role": "assistant" if _is_bot(message) else "user",
+        "role": "system" if message.author.id == _DELETED_USER else "assistant" if _is_bot(message) else "user",
         "ts": message.created_at,
         "edited_ts": message.edited_at,
         "text": words_of(message),

@@ -15,7 +15,7 @@ from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
 from factfold_client.records import Context, Json, Visibility
 from factfold_client.slack.directory import UNKNOWN, Directory, Lookup, has_guests, result_so_far, workspace_of
-from factfold_client.slack.turns import ids_to_look_up, is_speech, question_in, turn_of, words_of
+from factfold_client.slack.turns import all_words, ids_to_look_up, is_speech, question_in, turn_of
 
 EVENTS = ("message", "channel_deleted", "group_deleted")
 
@@ -113,7 +113,7 @@ class Recorder:
                 self._directory.look_up(context, channel, max_age=0)
             case "channel_archive" | "group_archive":
                 memory.end_thread(channel)
-            case _ if is_speech(event) and words_of(event).strip():
+            case _ if is_speech(event) and all_words(event).strip():
                 return self._turn(context, memory, event, event)
         return None
 
@@ -208,4 +208,4 @@ def _deleted_message(event: Json) -> str | None:
 def _is_edit(event: Json) -> bool:
     """Whether a message's words changed. Slack also reports a link preview or a new reply as a change."""
     message, previous = event["message"], event.get("previous_message")
-    return is_speech(message) and (words_of(previous) != words_of(message) if previous else "edited" in message)
+    return is_speech(message) and (all_words(previous) != all_words(message) if previous else "edited" in message)

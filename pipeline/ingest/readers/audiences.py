@@ -33,7 +33,7 @@ class Audiences:
         `unsaid` holds the ids whose audience the export does not give. A new one is private unless a flag publishes
         it, and a stored one stays as it is unless `--private` names it.
         """
-        private = {each for wanted in self.private for each in _ids("--private", wanted, channels)}
+        private = {each for wanted in self.private for each in ids_named("--private", wanted, channels)}
         public = {_only_id(wanted, channels) for wanted in self.public} | set(unsaid if self.all_public else ())
         stored = self.stored() if unsaid else {}
         closed: dict[str, Visibility] = dict.fromkeys(private, "private")
@@ -58,7 +58,7 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _ids(flag: str, wanted: str, channels: NamedChannels) -> set[str]:
+def ids_named(flag: str, wanted: str, channels: NamedChannels) -> set[str]:
     """Return the ids that a name or id fits. A miss is refused: a typo would give a channel the wrong audience."""
     matches = {
         channel_id
@@ -66,13 +66,14 @@ def _ids(flag: str, wanted: str, channels: NamedChannels) -> set[str]:
         if _comparable(wanted) in (_comparable(channel_id), name and _comparable(name))
     }
     if not matches:
-        known = sorted({name or channel_id for channel_id, name in channels})
+        with_names = {channel_id for channel_id, name in channels if name}
+        known = sorted({name or channel_id for channel_id, name in channels if name or channel_id not in with_names})
         raise InputError(f"{flag} {wanted} matches no channel. The channels are: {listed(known) or 'none'}")
     return matches
 
 
 def _only_id(wanted: str, channels: NamedChannels) -> str:
-    matches = _ids("--public", wanted, channels)
+    matches = ids_named("--public", wanted, channels)
     if wanted in matches:
         return wanted
     if len(matches) > 1:
@@ -82,7 +83,7 @@ def _only_id(wanted: str, channels: NamedChannels) -> str:
 
 def _shown(ids: Collection[str], channels: NamedChannels) -> str:
     names = {channel_id: name for channel_id, name in channels if name and name != channel_id}
-    return ", ".join(f"#{names[each]} ({each})" if each in names else each for each in sorted(ids))
+    return listed(f"#{names[each]} ({each})" if each in names else each for each in sorted(ids))
 
 
 def _comparable(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.models.embedders import Embedder
+from pipeline.models.hosted_embedder import embed_for
 from pipeline.models.store import ModelUnavailable
 from storage import indexing, locks
 from storage.database import Database
@@ -45,10 +46,10 @@ def embed_some(database: Database, embedder: Embedder, tenant: str, limit: int =
     if current_model != embedder.model:
         _switch_model(database, embedder, tenant)
     with database.connection() as connection:
-        texts = indexing.unembedded(connection, tenant, limit)
+        texts = indexing.unembedded(connection, tenant, min(limit, embedder.texts_at_once))
     if not texts:
         return 0
-    vectors = embedder.embed(list(texts.values()))
+    vectors = embed_for(database, embedder, tenant, list(texts.values()))
     with database.transaction() as connection:
         locks.lock_shared(connection, tenant)
         if indexing.dimensions(connection, tenant) not in (None, vectors.shape[1]):
@@ -60,7 +61,7 @@ def embed_some(database: Database, embedder: Embedder, tenant: str, limit: int =
 
 def _switch_model(database: Database, embedder: Embedder, tenant: str) -> None:
     # First, so that a misspelt setting costs no vectors.
-    embedder.embed(["ready"])
+    embed_for(database, embedder, tenant, ["ready"])
     with database.connection() as connection:
         indexing.retire_hnsw_index(connection, tenant)
     with database.transaction() as connection:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from pipeline.models.embedders import Embedder, Vectors
+from pipeline.models.hosted_embedder import embed_for
 from pipeline.models.reranker import Reranker
 from pipeline.models.store import ModelUnavailable
 from pipeline.models.token_counter import TokenCounter
@@ -115,7 +116,7 @@ class Searcher:
             # What was said a moment ago is found too. Switching the model is left to the workers.
             if current_model in (None, self.embedder.model):
                 embed_some(self.database, self.embedder, tenant, EMBEDDED_ON_THE_WAY)
-            vector: Vectors = self.embedder.embed([text])[0]
+            vector: Vectors = embed_for(self.database, self.embedder, tenant, [text])[0]
         except ModelUnavailable as error:
             self.warn(f"{error}. Searching by words alone.")
             return None

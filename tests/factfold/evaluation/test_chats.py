@@ -72,6 +72,27 @@ def test_a_bad_file_is_refused_whole(tmp_path, name, text, message):
         read_chats(written(tmp_path, name, text))
 
 
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("text: see ticket #42", "line 6: text: YAML drops '#42'"),
+        ("text: we are\n      number # 1", "line 7: text: YAML drops '# 1'"),
+        ("text: #1 fan", "text: YAML drops '#1 fan'"),
+        ("text: hi\n    author_name: Ana #2", "line 7: author_name: YAML drops '#2'"),
+        ('text: "see #42" # a comment\n    role: user # another', None),
+        ("text: |-\n      see #42\n    # a comment", None),
+    ],
+)
+def test_text_that_yaml_would_cut_is_refused(tmp_path, typed, message):
+    chat = f"id: a\ngold: []\nturns: # all\n  - <<: {json.dumps(turn(1))}\n    id: 2\n    {typed}\n"
+    path = written(tmp_path, "chats.yaml", chat)
+    if message:
+        with pytest.raises(InputError, match=message):
+            read_chats(path)
+    else:
+        assert read_chats(path)[0].turns[0].text == "see #42"
+
+
 def test_the_held_out_chats_share_no_sentence_or_name_with_the_development_ones():
     def wording(name):
         turns = [turn for chat in read_chats(CHATS / name) for turn in chat.turns]

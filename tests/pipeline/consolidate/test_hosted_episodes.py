@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from evals.scripted_model import completion, default_script, episode, episodes, status_error
-from pipeline.consolidate.episodes import CALL_CONVERSATIONS, MAX_ATTEMPTS
+from pipeline.consolidate.calls import CALL_CONVERSATIONS
+from pipeline.consolidate.episodes import MAX_ATTEMPTS
 from pipeline.consolidate.hosted import CONVERSATION_TOKENS
 from pipeline.consolidate.job import Consolidator
 from pipeline.text.tokens import count_tokens

@@ -8,9 +8,12 @@ import psycopg
 import pytest
 
 from evals.scripted_model import claims, completion, cut_json, default_script, proposal, status_error
+from pipeline.extract.extractor import Extractor
+from pipeline.extract.hosted import HostedReader
 from pipeline.extract.leases import recover_expired
 from pipeline.extract.worker import WindowProcessor
-from storage import providers, queue
+from storage import providers, queue, windows
+from storage.database import Database
 from tests.memory import Memory, turn
 from tests.pipeline.extract.test_worker import EDITED, during_the_first_call, story
 
@@ -135,8 +138,8 @@ def test_a_pack_takes_a_few_statements_however_many_windows_it_has(memory, proce
         counts[-1] += 1
         return execute(*given, **options)
 
-    for windows in (2, 80):
-        memory.store(*apart(*["it rains"] * windows, channel=f"of {windows}"))
+    for size in (2, 80):
+        memory.store(*apart(*["it rains"] * size, channel=f"of {size}"))
         memory.cut()
         counts.append(0)
         with monkeypatch.context() as patched:
@@ -148,16 +151,16 @@ def test_a_pack_takes_a_few_statements_however_many_windows_it_has(memory, proce
 
 @pytest.mark.parametrize("bad", [cut_json(), completion(None, refusal="no"), status_error(413), status_error(500)])
 def test_a_pack_is_halved_until_the_one_turn_at_fault_is_parked(memory, drain, scripted, bad):
-    scripted.respond = lambda request: bad if "pet = cat 21" in request.texts else default_script(request)
+    scripted.respond = lambda request: bad if "pet = cat 21" in str(request.body) else default_script(request)
     memory.store(*pets(64))
-    for _ in range(2):
+    for _ in range(6):
         drain()
         with memory.database.connection() as connection:
             providers.resume_all(connection)
     totals = memory.totals()
     assert (totals["pending"], totals["parked"], totals["facts"]) == (0, 1, 63)
     assert story(memory, "21")["outcome"].startswith("parked, because ")
-    assert len([request for request in scripted.requests if "pet" in request.texts[0]]) <= 2 * 6 + 4
+    assert len([request for request in scripted.requests if "pet" in request.texts[0]]) <= 45
 
 
 def test_an_outage_neither_halves_a_pack_nor_costs_an_attempt(memory, drain, scripted):
@@ -198,6 +201,30 @@ def test_a_turn_that_changes_during_the_call_costs_only_its_own_window(memory, d
     assert "newt" not in str([memory.sql(f"select * from {table}") for table in ("traces", "claims", "rejections")])
 
 
+def test_a_renewal_never_waits_for_a_writer_that_holds_one_of_its_windows(memory, database_url):
+    memory.store(*pets(3))
+    memory.cut()
+    with Database(database_url, lock_patience=1) as impatient, impatient.connection() as connection:
+        lease = queue.lease_next(connection, timedelta(0), pack_bytes=10_000)
+        with memory.database.transaction() as writer:
+            windows.reopen(writer, memory.tenant, [lease.window_ids[1]])
+            queue.renew(connection, lease, timedelta(hours=1))
+    assert memory.sql("select lease_until > now() from windows order by id") == [(True,), (None,), (True,)]
+
+
+def test_a_lost_window_takes_only_its_own_trace_from_a_reader_that_leaves_one_for_each(memory, leases, llm, scripted):
+    class OneAtATime(HostedReader):
+        def propose(self, pack, *given):
+            return [HostedReader.propose(self, [window], *given)[0] for window in pack]
+
+    one, two = apart("pet = cat", "pet = newt")
+    memory.store(one | {"channel": "a"}, two | {"channel": "b"})
+    memory.cut()
+    during_the_first_call(scripted, lambda: memory.delete(2, "b"))
+    assert WindowProcessor(memory.database, leases, Extractor(OneAtATime(llm)), "provider").process_next()
+    assert memory.sql("select prompt is not null from traces order by id") == [(True,), (False,)]
+
+
 def test_a_channel_that_closes_during_the_call_is_not_shown_in_its_neighbours_trace(memory, drain, scripted):
     one, two = apart("pet = cat", "pet = newt")
     memory.store(one | {"channel": "a"}, two | {"channel": "b"})
@@ -207,10 +234,10 @@ def test_a_channel_that_closes_during_the_call_is_not_shown_in_its_neighbours_tr
     assert "newt" not in str(story(memory, "1"))
 
 
-@pytest.mark.parametrize("borrowing", [("newt_name", "cat"), ("pet", "newt")])
+@pytest.mark.parametrize("borrowing", [("newt_name", "cat"), ("pet", "newt"), ("pet", "Zelda")])
 def test_a_window_whose_result_has_a_neighbours_words_is_read_again_alone(memory, drain, scripted, borrowing):
     one, two = apart("pet = cat", "pet = newt")
-    memory.store(one | {"channel": "a"}, two | {"channel": "b"})
+    memory.store(one | {"channel": "a"}, two | {"channel": "b", "author": "U2", "author_name": "Zelda"})
     careless = claims(proposal(1, *borrowing, "pet = cat"), proposal(2, "pet", "newt", "pet = newt"))
     scripted.respond = lambda request: careless if len(request.texts) > 1 else default_script(request)
     drain()

@@ -147,3 +147,23 @@ def test_a_folder_without_an_export_is_refused(tmp_path):
     (tmp_path / "settings.json").write_text("{}")
     with pytest.raises(InputError, match="neither a Slack export"):
         next(read_turns(tmp_path))
+
+
+def test_deleted_accounts_give_no_facts_and_get_none(export, memory, drain):
+    gone = {"id": "456226577798135808", "name": "Deleted User"}
+    messages = [
+        message(id="1", author=gone, content="lives_in = Tartu"),
+        message(id="2", author=gone, content="lives_in = Quito"),
+        message(id="3", content=f"lives_in = Leeds\n<@{gone['id']}> and @Deleted User left", mentions=[gone]),
+    ]
+    turns = turns_of(export(GENERAL, messages), all_public=True)
+    assert [turn.mentions for turn in turns] == [None] * 3
+    memory.store(*(turn.model_dump(exclude={"timezone"}) for turn in turns))
+    drain()
+    assert memory.statuses() == [("Leeds", "current")] and len(memory.read("turns")) == 3
+
+
+@pytest.mark.parametrize("kind", ["20", 23, "ChatInputCommand"])
+def test_a_reply_to_a_command_is_a_turn(export, kind):
+    [turn] = turns_of(export(GENERAL, [message(type=kind, author=BEN | {"isBot": True}, content="Which city?")]))
+    assert (turn.role, turn.text) == ("assistant", "Which city?")

@@ -1,5 +1,7 @@
 """Damaged files give records, named faults or one refusal, and what they give can be stored."""
 
+import csv
+import io
 import json
 import random
 import shutil
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.ingest.claims import Remembered, remember_batch
+from pipeline.ingest.readers.defaults import Defaults
 from pipeline.ingest.readers.files import FileClaim, read_claims, read_turns
 from pipeline.ingest.turns import Stored, store_batch
 from pipeline.records.errors import BadRecord, InputError
@@ -102,6 +105,19 @@ def zipped(path, chance):
     return read_turns(path)
 
 
+def spreadsheet(path, chance):
+    rows = [list(turn(1)), *([*turn(number, 'a "b"\nc', ts="14/3/25 9:30").values()] for number in range(3))]
+    chance.choice(rows)[chance.randrange(5)] = chance.choice([*ODD, "1.2E+17", "3/4/25", "99999", "31 Feb 2025 25:61"])
+    csv.writer(text := io.StringIO(), delimiter=chance.choice(",;\t")).writerows(rows)
+    data = text.getvalue().encode(chance.choice(["utf-8", "utf-16"]), "surrogatepass")
+    path.write_bytes(with_odd_bytes(data, chance) if chance.random() < 0.5 else data)
+    return read_turns(path)
+
+
+def log_in(path):
+    return read_turns(path, defaults=Defaults("ana"))
+
+
 def claims_in(path):
     return (each.record if isinstance(each, FileClaim) else each for each in read_claims(path))
 
@@ -116,12 +132,24 @@ WHOLE_TURN = turn(
 WHOLE_CLAIM = claim(
     "2025-01-02", "York", op="correct", target="Leeds", valid_from="2024-01-01", valid_to="2026-01-01", confidence=1
 )
+LOG = [
+    {"role": "user", "name": "ben", "content": [{"type": "text", "text": "hi"}], "timestamp": 1740821400},
+    {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]},
+    {"role": "user", "content": "thanks"},
+]
+MEMORY = {"memory": "Keeps bees", "user_id": "ana", "created_at": "2025-01-01T00:00:00-08:00", "metadata": {"a": 1}}
+MEMORIES = [MEMORY, MEMORY | {"memory": "Rows", "updated_at": "2025-02-01T00:00:00", "expiration_date": "2030-01-01"}]
 RECORDS = (TurnRecord, Deletion, ClaimRecord)
 READERS = {
     "slack": slack,
     "zip": zipped,
     "discord": of_documents(read_turns, DISCORD),
     "turns": of_documents(read_turns, turn(1), WHOLE_TURN, {"id": "1", "channel": "general", "deleted": True}),
+    "csv": spreadsheet,
+    "array": of_documents(read_turns, [turn(1), WHOLE_TURN]),
+    "log": of_documents(log_in, LOG),
+    "logs": of_documents(log_in, {"messages": LOG, "user": "cy", "created": 1740821400}, LOG),
+    "mem0": of_documents(claims_in, {"results": MEMORIES, "next": None}),
     "claims": of_documents(claims_in, claim("2025-01-01", "Leeds"), WHOLE_CLAIM),
 }
 

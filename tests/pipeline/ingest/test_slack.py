@@ -97,13 +97,13 @@ def test_only_bots_speak_through_attachments(read):
             DAY: [
                 message(text="", attachments=attachments, bot_id=None),
                 message(text="", attachments=attachments, subtype="bot_message", user=None, bot_id="B1"),
-                message(text="", bot_id="B2", blocks=[{"type": "section", "text": {"text": "Done"}}]),
+                message(text="", user="U9", bot_id="B2", blocks=[{"type": "section", "text": {"text": "Done"}}]),
             ]
         }
     )
     assert (person.role, person.text) == ("user", "")
     assert (bot.role, bot.author, bot.text) == ("assistant", "B1", "Build 7\npassed")
-    assert (app.role, app.author, app.text) == ("assistant", "U1", "Done")
+    assert (app.role, app.author, app.text) == ("assistant", "U9", "Done")
 
 
 def test_old_file_messages_lose_slacks_sentence(read):
@@ -214,3 +214,39 @@ def test_a_cut_zip_is_refused(tmp_path):
 def test_the_sample_export_reads_cleanly():
     items = list(read_turns(Path(__file__).parents[3] / "examples" / "slack-export"))
     assert [type(item) for item in items] == [TurnRecord] * 24
+
+
+def test_an_edit_of_blocks_alone_is_a_revision(read):
+    before, after = (message(text="", blocks=[{"type": "markdown", "text": words}]) for words in ("one", "two"))
+    [turn] = read({DAY: [message(subtype="message_changed", ts=REPLY, message=after, previous_message=before)]})
+    assert (turn.id, turn.text) == (ROOT, "two")
+
+
+@pytest.mark.parametrize("name", ["general/messages.json", "general.json", "C1.json"])
+def test_a_channel_may_be_one_file(read, name):
+    others = ("general/canvas_in_the_conversation.json", "general/F0123ABCD-a.json", "general/attachments/a.json")
+    files = {each: [message(text="not chat")] for each in others} | {"integration_logs.json": [{"date": "1"}]}
+    assert [(turn.channel, turn.text) for turn in read(files | {name: [message()]})] == [("C1", "hi")]
+
+
+def test_slackdumps_dump_is_read_with_its_threads_and_an_unlisted_one_is_private(read):
+    root = message(slackdump_thread_replies=[{"ts": "soon"}, message(ts=REPLY, thread_ts=ROOT)])
+    files = {"dump.json": {"channel_id": "C1", "messages": [root]}, "G7.json": {"messages": [message()]}}
+    _, unlisted, first, bad, reply = read(files)
+    assert (unlisted.channel, unlisted.visibility) == ("G7", "private")
+    assert [(turn.channel, turn.thread, turn.visibility) for turn in (first, reply)] == [
+        ("C1", None, None),
+        ("C1", ROOT, None),
+    ]
+    assert "dump.json: reply 1" in str(bad)
+
+
+@pytest.mark.parametrize(("name", "folder"), [("ガイド", "ｶﾞｲﾄﾞ"), ("ｑａ", "qa"), ("general", "General")])
+def test_a_folder_finds_its_channel_in_another_width_or_case(read, name, folder):
+    [turn] = read({"channels.json": [{"id": "C1", "name": name}], f"{folder}/2025-03-01.json": [message()]})
+    assert (turn.channel, turn.channel_name, turn.visibility) == ("C1", name, None)
+
+
+def test_a_look_alike_of_a_channel_that_has_its_own_folder_is_not_published(read):
+    _, *turns = read({DAY: [message()], "ｇeneral/2025-03-01.json": [message()]})
+    assert [(turn.channel, turn.visibility) for turn in turns] == [("C1", None), ("ｇeneral", "private")]

@@ -7,7 +7,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from evals.scripted_model import status_error
-from pipeline.models.embedders import HostedEmbedder, StaticEmbedder
+from pipeline.models.embedders import StaticEmbedder
+from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import Endpoint
 from pipeline.models.store import ModelStore
 from pipeline.privacy.merging import merge
@@ -225,7 +226,8 @@ def test_a_hosted_embedder_that_fails_leaves_search_by_words(memory, scripted):
     assert memory.sql("select vector_dims(embedding) from vectors") == [(384,)]
     scripted.always(status_error(500, "the ferry"))
     assert len(memory.found("ferry")) == 1
-    assert memory.warnings == ["The embedder openai:scripted failed (HTTP 500). Searching by words alone."]
+    [warning] = memory.warnings
+    assert warning == "The embedder openai:scripted failed: the server failed (HTTP 500). Searching by words alone."
 
 
 def test_a_large_tenant_gets_a_graph_that_keeps_the_filters(memory, scripted, monkeypatch):

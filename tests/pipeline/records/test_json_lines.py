@@ -94,8 +94,7 @@ def test_an_unknown_private_name_is_refused_before_any_turn(chat):
     ("name", "content", "message"),
     [
         ("chat.jsonl", line().decode().encode("utf-16"), "UTF-16"),
-        ("chat.csv", b"id,text\n1,hi\n", "is not JSON Lines"),
-        ("chat.json", b"[" + line() + b"]", "JSON array"),
+        ("chat.txt", b"Dear all,\nhello\n", "is not JSON Lines"),
         ("chat.json", b'{\n "id": 1\n}', "indented JSON"),
     ],
 )
@@ -113,7 +112,7 @@ def test_a_missing_file_is_refused(tmp_path, read):
 
 def test_claims_keep_numbers_as_written(chat):
     good, bad = read_claims(chat(b'{"subject":"a","key":"python","value":3.10,"ts":"2025-03-01"}\n7\n'))
-    assert (good.record.value, good.line) == ("3.10", 1)
+    assert (good.record.value, good.entry.line) == ("3.10", 1)
     assert bad == BadRecord("chat.jsonl", 2, "is not a JSON object")
 
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+DELETED_USER = "456226577798135808"
+"""The one id that Discord gives to every deleted account."""
+
 _TAG = re.compile(
     r"<(?:@!?(?P<user>\d+)|@&(?P<role>\d+)|#(?P<channel>\d+)|a?(?P<emoji>:\w+:)\d+"
     r"|t:(?P<time>\d{1,10})(?::[a-zA-Z])?|(?P<command>/[\w -]+):\d+|(?P<link>https?://[^\s<>]+))>"
@@ -27,4 +30,6 @@ def readable(
             return f"{datetime.fromtimestamp(int(time), UTC):%Y-%m-%d %H:%M} UTC"
         return tag["emoji"] or tag["command"] or tag["link"]
 
-    return _TAG.sub(replace, text), mentions
+    plain = _TAG.sub(replace, text)
+    mentions.pop(DELETED_USER, None)
+    return plain, mentions

@@ -5,14 +5,14 @@ from typing import Any
 
 from pydantic import Field
 
-from pipeline.ingest.readers.discord.markup import readable
+from pipeline.ingest.readers.discord.markup import DELETED_USER, readable
 from pipeline.ingest.readers.export_entry import ExportEntry
 from pipeline.ingest.readers.webhooks import webhook_author
 from pipeline.records.schemas import TurnRecord
-from storage.rows import Visibility
+from storage.rows import Role, Visibility
 
 # By the exporter's name and by Discord's number.
-_SPEECH = {"default", "reply", "0", "19"}
+_SPEECH = {"default", "reply", "chatinputcommand", "contextmenucommand", "0", "19", "20", "23"}
 
 
 class _Role(ExportEntry):
@@ -31,6 +31,11 @@ class _User(ExportEntry):
     @property
     def shown_name(self) -> str:
         return self.nickname or self.name
+
+    @property
+    def role(self) -> Role:
+        # Nobody can tell which deleted account said what, so their words are context and never evidence.
+        return "system" if self.id == DELETED_USER else "assistant" if self.is_bot else "user"
 
     @property
     def author_id(self) -> str:
@@ -110,7 +115,7 @@ class MessageReader:
         for user in message.mentions:
             # By default the exporter has written the name already. A reply lists its addressee without naming them.
             for name in (user.nickname, user.name):
-                if name and f"@{name}" in text:
+                if name and f"@{name}" in text and user.id != DELETED_USER:
                     mentions.setdefault(user.id, name)
         return TurnRecord.model_validate(
             {
@@ -122,7 +127,7 @@ class MessageReader:
                 "thread": place.thread,
                 "author": message.author.author_id,
                 "author_name": message.author.shown_name,
-                "role": "assistant" if message.author.is_bot else "user",
+                "role": message.author.role,
                 "ts": message.timestamp,
                 "edited_ts": message.edited,
                 "text": text,

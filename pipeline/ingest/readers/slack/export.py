@@ -1,96 +1,77 @@
-"""Finds the users, channels and day files of a Slack export."""
+"""Reads the turns of a Slack export, as Slack or slackdump writes it."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import ValidationError
 
 from pipeline.ingest.readers.audiences import Audiences
-from pipeline.ingest.readers.export_entry import ExportEntry
 from pipeline.ingest.readers.export_files import ExportFile
 from pipeline.ingest.readers.json_stream import convert_entries
+from pipeline.ingest.readers.slack.message_files import (
+    CHANNEL_LISTS,
+    USER_LISTS,
+    MessageFile,
+    channels_at,
+    listed_channels,
+    message_files,
+)
 from pipeline.ingest.readers.slack.messages import Channel, MessageReader, User
-from pipeline.records.errors import BadRecord, InputError, Notice
-from pipeline.records.schemas import Deletion, TurnRecord
-from pipeline.text.cleaning import clean
-from storage.rows import Visibility
-
-_CHANNEL_LISTS: dict[str, Visibility] = {
-    "channels.json": "public",
-    "groups.json": "private",
-    "mpims.json": "dm",
-    "dms.json": "dm",
-}
-_USER_LISTS = ("org_users.json", "users.json")
-_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d.*\.json")
-
-ListedChannels = dict[tuple[PurePosixPath, str], Channel]
-"""Channels by the folder of their list, and the name that the channel's own folder may have."""
-
-
-class _ListEntry(ExportEntry):
-    id: str
-    name: str | None = None
-    is_private: bool = False
-    is_group: bool = False
-    is_im: bool = False
-    is_mpim: bool = False
+from pipeline.records.errors import BadRecord, Notice
+from pipeline.records.schemas import Deletion, TurnRecord, describe
 
 
 def is_slack_export(files: list[ExportFile]) -> bool:
-    return any(file.path.name in _CHANNEL_LISTS or file.path.name in _USER_LISTS for file in files)
+    return any(file.path.name in CHANNEL_LISTS or file.path.name in USER_LISTS for file in files)
 
 
 def slack_turns(files: list[ExportFile], audiences: Audiences) -> Iterator[TurnRecord | Deletion | BadRecord | Notice]:
-    in_lists = _listed_channels(files)
-    days = [file for file in files if _DAY_FILE.fullmatch(file.path.name) and file.path.parent.name]
-    by_folder = {folder: _channel_of(folder, in_lists) for folder in {file.path.parent for file in days}}
-    unlisted = {folder.name for folder, channel in by_folder.items() if channel is None}
+    in_lists, found = listed_channels(files), list(message_files(files))
+    readable = [each for each in found if isinstance(each, MessageFile)]
+    by_place = channels_at({each.place for each in readable}, in_lists)
+    unlisted = {place.name for place, channel in by_place.items() if channel is None}
     named = {(channel.id, channel.name) for channel in in_lists.values()} | {(name, name) for name in unlisted}
     closed = yield from audiences.closed_among(named, unsaid=unlisted)
+    yield from (each for each in found if isinstance(each, BadRecord))
 
     users: dict[str, User] = {}
-    for file in files:
-        if file.path.name in _USER_LISTS:
-            for user in convert_entries(file, User.model_validate):
-                if isinstance(user, BadRecord):
-                    yield user
-                else:
-                    users[user.id] = user
+    for user in listed_users(files):
+        if isinstance(user, BadRecord):
+            yield user
+        else:
+            users[user.id] = user
 
     # A private channel's name is hidden from those outside it, so a link to one does not reveal it.
     public = (channel for channel in in_lists.values() if channel.visibility == "public")
     reader = MessageReader(users, {each.id: each.name for each in public if each.name and each.id not in closed})
-    for file in days:
-        folder = file.path.parent
-        channel = by_folder[folder] or Channel(folder.name, folder.name, "public")
+    for each in readable:
+        channel = by_place[each.place] or Channel(each.place.name, each.place.name, "public")
         if channel.visibility == "public":
             channel = replace(channel, visibility=closed.get(channel.id, "public"))
-        yield from convert_entries(file, partial(reader.read, channel))
+        for thread in convert_entries(each.file, partial(_with_replies, reader, channel, each.file), each.array):
+            yield from [thread] if isinstance(thread, BadRecord) else filter(None, thread)
 
 
-def _listed_channels(files: list[ExportFile]) -> ListedChannels:
-    channels: ListedChannels = {}
+def listed_users(files: list[ExportFile]) -> Iterator[User | BadRecord]:
     for file in files:
-        if (visibility := _CHANNEL_LISTS.get(file.path.name)) is None:
-            continue
-        for entry in convert_entries(file, _ListEntry.model_validate):
-            if isinstance(entry, BadRecord):
-                # Turns stored under a made-up channel id would be stored twice after the repair.
-                raise InputError(f"{entry}. Without this list the channels' ids and audiences are unknown")
-            is_hidden = (entry.is_private or entry.is_group) and visibility == "public"
-            is_direct = entry.is_im or entry.is_mpim
-            channel = Channel(entry.id, entry.name, "dm" if is_direct else "private" if is_hidden else visibility)
-            for folder_name in filter(None, (entry.id, entry.name)):
-                key = (file.path.parent, unicodedata.normalize("NFC", clean(folder_name).strip()))
-                # Of two channels with one name, the narrower audience is the safe guess.
-                if key not in channels or channel.visibility != "public":
-                    channels[key] = channel
-    return channels
+        if file.path.name in USER_LISTS:
+            yield from convert_entries(file, User.model_validate)
 
 
-def _channel_of(folder: PurePosixPath, in_lists: ListedChannels) -> Channel | None:
-    """Find a folder's channel in the nearest list: in Enterprise Grid every workspace has its own #general."""
-    return next((in_lists[above, folder.name] for above in folder.parents if (above, folder.name) in in_lists), None)
+def _with_replies(
+    reader: MessageReader, channel: Channel, file: ExportFile, entry: dict[str, Any]
+) -> list[TurnRecord | Deletion | BadRecord | None]:
+    """Read an entry, and the replies that slackdump keeps inside it."""
+    records: list[TurnRecord | Deletion | BadRecord | None] = [reader.read(channel, entry)]
+    replies = entry.get("slackdump_thread_replies")
+    for number, reply in enumerate(replies if isinstance(replies, list) else (), 1):
+        try:
+            if not isinstance(reply, dict):
+                raise ValueError("is not a JSON object")
+            records.append(reader.read(channel, reply))
+        except ValueError as error:
+            cause = describe(error) if isinstance(error, ValidationError) else str(error)
+            records.append(BadRecord(file.label, None, f"reply {number} to {str(entry.get('ts'))[:60]!r}: {cause}"))
+    return records

@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.ingest.readers.export_entry import ExportEntry
 from pipeline.ingest.readers.slack.markup import readable
+from pipeline.ingest.readers.slack.words import is_posted_by_app, words_of
 from pipeline.ingest.readers.webhooks import webhook_author
 from pipeline.records.schemas import Deletion, TurnRecord
 from pipeline.text.zones import timezone_names
@@ -13,7 +14,7 @@ from storage.rows import Visibility
 
 _SPEECH = {"", "bot_message", "thread_broadcast", "reply_broadcast", "me_message", "file_share", "file_comment"}
 _CHANGES = {"message_changed", "message_deleted", "tombstone"}
-_SLACKBOT = "USLACKBOT"
+SLACKBOT = "USLACKBOT"
 # Until 2018 Slack wrapped the comment on a file in a sentence of its own.
 _FILE_SENTENCE = re.compile(r"\A<@[^>]+> (?:uploaded|shared) a file: <[^|>]*\|?(?P<title>[^>]*)>(?: and commented: ?)?")
 
@@ -22,6 +23,7 @@ class UserProfile(ExportEntry):
     display_name: str = ""
     real_name: str = ""
     name: str = ""
+    title: str = ""
 
 
 class User(ExportEntry):
@@ -30,46 +32,14 @@ class User(ExportEntry):
     real_name: str = ""
     tz: str | None = None
     is_bot: bool = False
+    is_invited_user: bool = False
+    deleted: bool = False
+    updated: Any = None
     profile: UserProfile = UserProfile()
 
     @property
     def shown_name(self) -> str:
         return self.profile.display_name or self.profile.real_name or self.real_name or self.name
-
-
-class _AttachmentField(ExportEntry):
-    title: str = ""
-    value: str = ""
-
-
-class _Attachment(ExportEntry):
-    pretext: str = ""
-    title: str = ""
-    text: str = ""
-    fields: tuple[_AttachmentField, ...] = ()
-    fallback: str = ""
-    is_share: bool = False
-    is_msg_unfurl: bool = False
-    from_url: str = ""
-
-    @property
-    def own_words(self) -> str:
-        if self.is_share or self.is_msg_unfurl or self.from_url:
-            return ""
-        fields = (": ".join(filter(None, (item.title, item.value))) for item in self.fields)
-        return "\n".join(filter(None, (self.pretext, self.title, self.text, *fields))) or self.fallback
-
-
-class _BlockText(ExportEntry):
-    text: str = ""
-
-
-class _Block(ExportEntry):
-    text: _BlockText | str = ""
-
-    @property
-    def words(self) -> str:
-        return self.text if isinstance(self.text, str) else self.text.text
 
 
 class _Edit(ExportEntry):
@@ -93,11 +63,6 @@ class _Message(ExportEntry):
     thread_ts: str | None = None
     edited: _Edit = _Edit()
     comment: _Comment | None = None
-
-
-class _BotContent(ExportEntry):
-    attachments: tuple[_Attachment, ...] = ()
-    blocks: tuple[_Block, ...] = ()
 
 
 class _Change(ExportEntry):
@@ -147,13 +112,16 @@ class MessageReader:
             revised = {"edited": {"ts": change.ts}, **change.message}
         elif change.original_ts is not None:
             original = {"ts": change.original_ts, "subtype": previous.get("subtype")}
-            revised = {**previous, **entry, **original, "edited": {"ts": change.ts}}
+            unchanged = {name: value for name, value in previous.items() if name != "blocks" or not entry.get("text")}
+            revised = {**unchanged, **entry, **original, "edited": {"ts": change.ts}}
         else:
             raise ValueError("original_ts: is missing")
         if revised.get("subtype") == "message_changed":
             revised["subtype"] = None
         # A link preview or a new reply is logged as a change too.
-        if previous.get("text") == revised.get("text") and revised.get("subtype") != "tombstone":
+        by_app = is_posted_by_app(revised)
+        is_same = words_of(previous, by_bot=by_app) == words_of(revised, by_bot=by_app)
+        if previous and is_same and revised.get("subtype") != "tombstone":
             return None
         return self.read(channel, revised)
 
@@ -171,14 +139,13 @@ class MessageReader:
             raise ValueError("user: is missing")
 
         user = self.users.get(author)
-        is_bot = bool(
+        # A member who posts through an app has its `bot_id` too, so the user list decides.
+        is_bot = (
             message.subtype == "bot_message"
-            or message.bot_id
-            or author in (_SLACKBOT, posing_as)
-            or (user and user.is_bot)
+            or author in (SLACKBOT, posing_as)
+            or (user.is_bot if user else bool(message.bot_id))
         )
-        if is_bot and not words.strip():
-            words = _bot_words(_BotContent.model_validate(entry))
+        words = words_of(entry | {"text": words}, by_bot=is_bot)
         author_name = self._author_name(author, message, is_bot)
         text, mentions = readable(words, self._user_names, self.channel_names)
         ends_thread = (channel.id, message.ts) in self._last_replies
@@ -209,9 +176,3 @@ class MessageReader:
             # Guests from other workspaces are missing from users.json, and are mentioned all the same.
             self._user_names.setdefault(author, name)
         return self._user_names.get(author) or (message.username or message.bot_profile.name if is_bot else None)
-
-
-def _bot_words(content: _BotContent) -> str:
-    blocks = (block.words for block in content.blocks)
-    attachments = (attachment.own_words for attachment in content.attachments)
-    return "\n".join(filter(None, (*blocks, *attachments)))

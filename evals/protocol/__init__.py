@@ -1,0 +1,1 @@
+"""The hosted path against a real llama.cpp server."""

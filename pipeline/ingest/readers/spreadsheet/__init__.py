@@ -1,0 +1,1 @@
+"""Read turns from CSV, as spreadsheets save it."""
