@@ -242,6 +242,12 @@ create index windows_by_episode on windows (tenant, episode_id) where episode_id
 create index windows_to_seek_answers_in on windows (tenant, first_ts) where not answers_sought;
 create index windows_to_index on windows (tenant, id) where not indexed;
 
+-- Say whether windows of a tenant's backfill are still to be read. The orders make each test one probe of an index.
+create function is_backfilling(text) returns boolean language sql stable
+return coalesce((select not live from windows where tenant = $1 collate "C" and state = 'ready' order by live limit 1), false)
+    or (select true from windows where tenant = $1 collate "C" and state = 'leased' and not live order by lease_until limit 1)
+    is not null;
+
 -- This records when a worker last took one of each tenant's windows, so that tenants take turns. It is apart from
 -- `tenants` because it is written for every window.
 create table tenant_service (

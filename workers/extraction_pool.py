@@ -9,7 +9,7 @@ import structlog
 from pipeline.extract.worker import WindowProcessor
 
 # If every thread committed at once, all would finish late, and the model would be idle meanwhile.
-BETWEEN_CALLS_AT_ONCE = 4
+BETWEEN_CALLS_AT_ONCE = 2
 
 log = structlog.get_logger()
 

@@ -1,6 +1,8 @@
 """What a worker process keeps between tasks. It is built on first use, so nothing is inherited across a fork."""
 
+import gc
 import json
+import sys
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -20,11 +22,14 @@ MAX_CONNECTIONS = 10
 CHORE_CONNECTIONS = 3
 LOCK_PATIENCE_SECONDS = 0.5
 LEAST_FROZEN_SECONDS = 10
+THREAD_TURN_SECONDS = 0.0005
+"""After each query, a live turn's thread waits this long for a backfill's to give up the interpreter."""
 
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         assert settings.database_url is not None
+        sys.setswitchinterval(THREAD_TURN_SECONDS)
         self.settings = settings
         self.provider = provider_of(settings)
         self.tenants = frozenset[str](json.loads(settings.tenants_file.read_bytes())) if settings.tenants_file else None
@@ -67,6 +72,8 @@ def runtime() -> Runtime:
     with _building:
         if _runtime is None:
             _runtime = Runtime(Settings())
+            # A full collection stops every thread, and would walk all that was imported each time.
+            gc.freeze()
         return _runtime
 
 

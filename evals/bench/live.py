@@ -1,6 +1,7 @@
 """How long a live correction takes to become a fact, on a quiet system and while a backfill is stored, cut and read."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from evals.bench.meter import MeteredModel
 from evals.harness import harness, percentile
 from evals.plausible_script import plausible_script
 from evals.scripted_model import Request, Response, default_script, delayed
+from workers.runtime import THREAD_TURN_SECONDS
 
 TURNS = 30_000
 CORRECTIONS = 50
@@ -41,6 +43,8 @@ def correct(http: httpx2.Client, number: int) -> float:
 
 def figures(records: Records, turns: int, corrections: int) -> Iterator[Figure]:
     """An export that is shorter than `turns` is repeated in other channels, so that it outlasts the corrections."""
+    # The scripted model shares this process, and its work on packs must not delay the stopwatch.
+    sys.setswitchinterval(THREAD_TURN_SECONDS)
     repeated = (each | {"channel": f"{each['channel']}-{copy}"} for copy in count() for each in records)
     with MeteredModel(slow_script) as model, harness(FACTFOLD_LLM_BASE_URL=model.url) as home:
         (up,), (issued,) = home.run("up"), home.run("token", "create", "--scope", "write", "--scope", "read")

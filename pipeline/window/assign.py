@@ -12,7 +12,7 @@ from storage.database import Connection, Database, now
 from storage.windows import Conversation, Cut, Span, UncutTurn
 
 # A live correction waits for one page at most.
-PAGE_TURNS = 2000
+PAGE_TURNS = 400
 
 
 def close_due_windows(

@@ -60,13 +60,12 @@ where ctid = any(array(
 ));
 
 -- name: ready
--- A fragment. A backfill is compared once it has been read, because each late claim would change the choice.
-due and (live or not exists (select from windows where tenant = statements.tenant and state = 'ready' and not live)
-    and not exists (select from windows where tenant = statements.tenant and state = 'leased' and not live))
+-- A fragment. A backfill is compared once it has been read, because each late claim would change the choice. Until then
+-- only a live turn passes, in a form that the index can serve.
+due and live >= (select is_backfilling(%(tenant)s))
 
 -- name: is_backfilling
-select exists (select from windows where tenant = %(tenant)s and state = 'ready' and not live)
-    or exists (select from windows where tenant = %(tenant)s and state = 'leased' and not live) as is_backfilling;
+select is_backfilling(%(tenant)s);
 
 -- name: live_among
 select asked.subject from unnest(%(subjects)s::text[]) as asked (subject)
@@ -198,7 +197,7 @@ select count(*) as waiting, count(*) filter (where attempts >= %(attempts)s) as 
 -- A tenant that `lock_exclusive` holds is passed over, so that the others do not wait for it.
 select id from tenants
 where id not in (select tenant from tenants_over_budget) and (
-    exists (select from statements where tenant = tenants.id and {ready} offset 0)
+    (select live or not is_backfilling(tenants.id) from statements where tenant = tenants.id and due order by live desc limit 1)
     or exists (
         select from comparisons where tenant = tenants.id and relation is null and due_at <= now() and attempts < %(attempts)s offset 0
     )
