@@ -40,8 +40,9 @@ def mark_dormant(connection: Connection, run: Run) -> list[Row]:
     return connection.execute(SQL["mark_dormant"], run.scope).fetchall()
 
 
-def due_tenants(connection: Connection, now: datetime) -> list[str]:
-    return [row["id"] for row in connection.execute(SQL["due_tenants"], {"now": now})]
+def due_tenants(connection: Connection, now: datetime, tenant: str | None = None) -> list[str]:
+    """List the tenants whose night is due, or only that one."""
+    return [row["id"] for row in connection.execute(SQL["due_tenants"], {"now": now, "only": tenant})]
 
 
 def reports(connection: Connection, tenant: str, limit: int) -> list[Row]:

@@ -1,7 +1,7 @@
 """Keep passages and their vectors up to date. Facts and summaries get their passages as they are written."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from psycopg import sql
@@ -27,8 +27,8 @@ def index_turns(connection: Connection, tenant: str, *, only_live: bool) -> bool
     return bool(one(connection.execute(SQL["index_turns"], scope))["count"])
 
 
-def tenants_with_work(connection: Connection, model: str | None) -> list[str]:
-    return [row["id"] for row in connection.execute(SQL["tenants_with_work"], {"model": model})]
+def tenants_with_work(connection: Connection, *, embeds: bool) -> list[str]:
+    return [row["id"] for row in connection.execute(SQL["tenants_with_work"], {"embeds": embeds})]
 
 
 def embedding_model_of(connection: Connection, tenant: str) -> str | None:
@@ -78,39 +78,28 @@ def ensure_hnsw_index(connection: Connection, tenant: str) -> None:
     size = None if has_hnsw_index(connection, tenant) else dimensions(connection, tenant, beyond=GRAPH_FROM_VECTORS)
     if size is None or size > GRAPH_DIMENSIONS:
         return
-    name = sql.Identifier(_hnsw_name(tenant))
-    with _hnsw_lock(connection) as is_taken:
-        if is_taken and not has_hnsw_index(connection, tenant):
-            connection.execute(composed(SQL["retire_hnsw_index"], name=name))
-            with _setting(connection, "maintenance_work_mem", GRAPH_BUILD_MEMORY):
-                connection.execute(
-                    composed(SQL["create_hnsw"], name=name, dimensions=sql.Literal(size), tenant=sql.Literal(tenant))
-                )
+    name, state = sql.Identifier(_hnsw_name(tenant)), one(connection.execute(SQL["is_building"]))
+    # Two builds on one table deadlock. If two do begin at the same moment, Postgres ends one, and it is tried again.
+    if state["is_building"]:
+        return
+    connection.execute(composed(SQL["retire_hnsw_index"], name=name))
+    # Behind a pooler, a setting would stay with some other client's session.
+    is_direct = state["pid"] == connection.info.backend_pid
+    with _setting(connection, "maintenance_work_mem", GRAPH_BUILD_MEMORY) if is_direct else nullcontext():
+        connection.execute(
+            composed(SQL["create_hnsw"], name=name, dimensions=sql.Literal(size), tenant=sql.Literal(tenant))
+        )
 
 
 def retire_hnsw_index(connection: Connection, tenant: str) -> None:
     """Drop the HNSW index without blocking searches, unless one is being built. Call it outside a transaction."""
-    with _hnsw_lock(connection) as is_taken:
-        if is_taken:
-            connection.execute(composed(SQL["retire_hnsw_index"], name=sql.Identifier(_hnsw_name(tenant))))
+    if not one(connection.execute(SQL["is_building"]))["is_building"]:
+        connection.execute(composed(SQL["retire_hnsw_index"], name=sql.Identifier(_hnsw_name(tenant))))
 
 
 def drop_hnsw_index(connection: Connection, tenant: str) -> None:
     """Drop the HNSW index in a transaction. That blocks every tenant's search, so call `retire_hnsw_index` first."""
     connection.execute(composed(SQL["drop_hnsw_index"], name=sql.Identifier(_hnsw_name(tenant))))
-
-
-@contextmanager
-def _hnsw_lock(connection: Connection) -> Iterator[bool]:
-    """Try to take the lock on changing HNSW indexes, because two concurrent builds on one table deadlock."""
-    is_taken = one(connection.execute(SQL["lock_hnsw"]))["is_taken"]
-    try:
-        # A concurrent build waits for older transactions, and a lock timeout would throw its work away.
-        with _setting(connection, "lock_timeout", "0"):
-            yield is_taken
-    finally:
-        if is_taken:
-            connection.execute(SQL["unlock_hnsw"])
 
 
 @contextmanager

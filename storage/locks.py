@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from zlib import crc32
 
-from storage.database import Connection
+from storage.database import Connection, one
 from storage.named_queries import load
 from storage.statements import about
 
@@ -16,6 +16,11 @@ SUBJECT_LOCKS = 512
 def lock_shared(connection: Connection, tenant: str) -> None:
     """Lock the tenant for adding turns and claims. Nothing is edited, deleted or made private meanwhile."""
     connection.execute(SQL["lock_shared"], {"tenant": tenant}, prepare=True)
+
+
+def try_lock_shared(connection: Connection, tenant: str) -> bool:
+    """Take that lock unless it would have to wait, and say whether it was taken."""
+    return bool(one(connection.execute(SQL["try_lock_shared"], {"tenant": tenant}))["is_taken"])
 
 
 def lock_exclusive(connection: Connection, tenant: str) -> None:

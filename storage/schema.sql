@@ -1306,6 +1306,18 @@ create table heartbeats (
     at   timestamptz not null
 );
 
+-- A row says that a background job, such as indexing, has failed for a tenant and has not succeeded since.
+create table chore_failures (
+    tenant       text collate "C" not null,
+    chore        text collate "C" not null,
+    reason       text not null,
+    failing_from timestamptz not null default now(),
+    primary key (tenant, chore)
+);
+
+-- A parallel build of an HNSW index needs more shared memory than a container has by default.
+alter table vectors set (parallel_workers = 0);
+
 -- This lists the migrations that have been applied. storage/migrate.py creates it.
 create table factfold_migrations (
     name       text primary key,
@@ -1335,4 +1347,5 @@ alter table vectors enable row level security;
 alter table reads enable row level security;
 alter table changes enable row level security;
 alter table heartbeats enable row level security;
+alter table chore_failures enable row level security;
 alter table factfold_migrations enable row level security;

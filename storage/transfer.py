@@ -31,7 +31,7 @@ TABLES = (
     *("summaries", "rulings", "profiles", "consolidations", "reads"),
 )
 FORMER_TABLES = ("summary_sources",)
-LEFT_BEHIND = ("tokens", "tenant_service", "staged_extractions", "changes", "unembedded")
+LEFT_BEHIND = ("tokens", "tenant_service", "staged_extractions", "changes", "unembedded", "chore_failures")
 # Their ids are serial numbers, which another home has given to other rows.
 RENUMBERED = ("windows", "traces", "rulings")
 

@@ -47,8 +47,10 @@ class Cut:
     closed_by: str
 
 
-def tenants_with_uncut_turns(connection: Connection) -> list[str]:
-    return [row["id"] for row in connection.execute(SQL["tenants_with_uncut_turns"])]
+def uncut_checksums(connection: Connection, tenants: Collection[str] | None) -> dict[str, int]:
+    """Map each tenant with uncut turns to a number that changes with them. The tenant with fewest comes first."""
+    rows = connection.execute(SQL["uncut_checksums"], {"tenants": None if tenants is None else list(tenants)})
+    return {row["tenant"]: row["checksum"] for row in rows}
 
 
 def uncut(connection: Connection, tenant: str, start: Conversation, limit: int, only_live: bool) -> list[UncutTurn]:

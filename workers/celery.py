@@ -15,7 +15,7 @@ NIGHTLY_CHECK_SECONDS = 300
 SOCKET_SECONDS = 10
 LIVE_CALLS = 2
 """Model calls kept for live turns, on top of the concurrency, so that no backfill can take them."""
-TASK_THREADS = 16
+TASK_THREADS = 24
 """A worker's threads: more than the slow jobs can take, so that a wake-up always finds one free."""
 CONTROL_QUEUE = "factfold.control"
 EXTRACT_QUEUE = "factfold.extract"

@@ -17,25 +17,45 @@ log = structlog.get_logger()
 class ExtractionPool:
     def __init__(self, processor: WindowProcessor, at_once: int) -> None:
         self._processor = processor
-        self._free = threading.BoundedSemaphore(at_once)
+        self._room = at_once
+        self._counting = threading.Lock()
         self._between_calls = threading.BoundedSemaphore(BETWEEN_CALLS_AT_ONCE)
 
     def add_one(self) -> bool:
         """Start a thread, or say that there is no room. It starts another with each pack, and ends on finding none."""
-        if has_room := self._free.acquire(blocking=False):
-            # A daemon thread, as a worker that stops has released its leases, and need not wait for the replies.
-            threading.Thread(target=self._work, daemon=True).start()
-        return has_room
+        with self._counting:
+            if self._room <= 0:
+                return False
+            self._room -= 1
+        # A daemon thread, as a worker that stops has released its leases, and need not wait for the replies.
+        threading.Thread(target=self._work, daemon=True).start()
+        return True
 
     def _work(self) -> None:
         try:
             with self._between_calls:
-                while self._processor.process_next(around_call=self._calling):
+                while self._room >= 0 and self._processor.process_next(
+                    around_call=self._calling, around_wait=self._waiting
+                ):
                     pass
         except Exception:
             log.exception("extraction stopped until the next sweep")
         finally:
-            self._free.release()
+            self._make_room(1)
+
+    def _make_room(self, threads: int) -> None:
+        with self._counting:
+            self._room += threads
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        """Give this thread's place to another while its tenant is locked. The pool is then too full for a while."""
+        self._make_room(1)
+        try:
+            with self._calling():
+                yield
+        finally:
+            self._make_room(-1)
 
     @contextmanager
     def _calling(self) -> Iterator[None]:

@@ -12,14 +12,16 @@ from pipeline.extract.leases import LeaseKeeper
 from pipeline.extract.worker import WindowProcessor
 from storage.database import Connection, Database
 from workers.celery import LIVE_CALLS
+from workers.chores import Chore
+from workers.cutter import Cutter
 from workers.extraction_pool import ExtractionPool
-from workers.factories import build_consolidator, build_embedder, build_extractor, build_reconciler
+from workers.factories import break_policy, build_consolidator, build_embedder, build_extractor, build_reconciler
 from workers.indexer import Indexer
 from workers.model_choice import provider_of
 from workers.settings import Settings
 
 MAX_CONNECTIONS = 10
-CHORE_CONNECTIONS = 3
+CHORE_CONNECTIONS = 4
 LOCK_PATIENCE_SECONDS = 0.5
 LEAST_FROZEN_SECONDS = 10
 THREAD_TURN_SECONDS = 0.0005
@@ -49,11 +51,11 @@ class Runtime:
         embedder = build_embedder(settings)
         self.reconciler = build_reconciler(settings, self.database, embedder)
         self.consolidator = build_consolidator(settings, self.database, embedder, self.reconciler)
-        self.indexer = Indexer(self.chores, embedder)
-        self.indexing = threading.Lock()
-        self.consolidating = threading.Lock()
-        self.judging = threading.Lock()
-        self.cutting = threading.Lock()
+        self.indexer = Indexer(self.chores, self.database, embedder)
+        self.cutter = Cutter(self.chores, break_policy(settings), self.tenants)
+        self.judging = Chore("judging", self.chores)
+        self.consolidating = Chore("consolidation", self.chores)
+        self.expiring = Chore("expiry", self.chores)
         self.live_slots = threading.BoundedSemaphore(LIVE_CALLS)
         self.extraction_pool = ExtractionPool(self.processor, settings.concurrency)
 

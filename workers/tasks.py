@@ -2,14 +2,16 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import psycopg
 import structlog
 from celery.signals import worker_init, worker_ready, worker_shutting_down
 from kombu.exceptions import OperationalError
+from psycopg.errors import LockNotAvailable
 
 from pipeline.extract.leases import recover_expired
 from pipeline.ingest.live import live_turn, validate_batch
@@ -17,17 +19,15 @@ from pipeline.ingest.turns import Stored, is_urgent, store_batch
 from pipeline.privacy.expiry import expire
 from pipeline.records.fields import is_id
 from pipeline.window.assign import close_due_windows
-from storage import consolidations, metrics, providers, queue, retention, scratch, statements, statistics, windows
+from storage import consolidations, metrics, providers, queue, retention, scratch, statements, statistics
 from storage.database import now
 from workers.celery import EXTRACT_QUEUE, app, queue_for
-from workers.chores import chore
 from workers.factories import break_policy
 from workers.model_choice import destination
-from workers.runtime import runtime, stop_runtime
+from workers.runtime import Runtime, runtime, stop_runtime
 from workers.settings import Settings
 
 WAKE_UPS = 16
-BACKFILL_WINDOWS = 256
 CHORE_EXPIRES_SECONDS = 20
 INDEXING_SECONDS = 10
 
@@ -38,22 +38,18 @@ log = structlog.get_logger()
 def sweep() -> None:
     """Close the windows that are due, recover expired leases, and wake workers for what is ready."""
     state = runtime()
-    with _if_free(state.cutting) as free:
-        for tenant in state.served(windows.tenants_with_uncut_turns) if free else []:
-            with chore("cutting", tenant):
-                close_due_windows(state.chores, tenant, break_policy(state.settings))
+    state.cutter.cut_due()
     recover_expired(state.chores, state.tenants)
     with state.chores.connection() as connection:
-        with chore("removing scratch tenants", "eval"):
+        with suppress(LockNotAvailable):
             scratch.remove_abandoned(connection)
         metrics.note_sweep(connection)
         statistics.refresh(connection)
         is_paused = providers.is_paused(connection, state.provider)
-        ready = 0 if is_paused else queue.ready_count(connection, BACKFILL_WINDOWS, state.tenants)
+        ready = 0 if is_paused else queue.ready_count(connection, WAKE_UPS, state.tenants)
     if state.reconciler and state.served(statements.tenants_with_work):
         judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
-    # A backfill's extraction goes first: facts matter more than finding its raw turns.
-    if ready < BACKFILL_WINDOWS and state.served(state.indexer.tenants_with_work):
+    if state.served(state.indexer.tenants_with_work):
         index.apply_async(expires=CHORE_EXPIRES_SECONDS)
     if ready:
         _wake_for(ready)
@@ -77,10 +73,14 @@ def hurry(tenant: str) -> None:
 def _extract_live() -> bool:
     """Process live windows until none is left, if one of the threads that are kept for them is free."""
     state = runtime()
-    with _if_free(state.live_slots) as free:
-        while free and state.processor.process_next(only_live=True):
+    if not state.live_slots.acquire(blocking=False):
+        return False
+    try:
+        while state.processor.process_next(only_live=True, around_wait=partial(_giving_up, state.live_slots)):
             pass
-    return free
+    finally:
+        state.live_slots.release()
+    return True
 
 
 @app.task(
@@ -108,10 +108,9 @@ def ingest(tenant: str, turns: list[object], backfill: bool = False) -> None:
 def judge() -> None:
     """Give each tenant a round of reconciling, and queue itself again if that got anywhere."""
     state, progressed = runtime(), False
-    with _if_free(state.judging) as free:
-        for tenant in state.served(statements.tenants_with_work) if free else []:
-            with chore("judging", tenant):
-                progressed |= bool(state.reconciler and state.reconciler.work(tenant))
+    for tenant in state.judging.each_free(state.served(statements.tenants_with_work)):
+        with state.judging.attempt(tenant):
+            progressed |= bool(state.reconciler and state.reconciler.work(tenant))
     if progressed:
         judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
 
@@ -120,9 +119,7 @@ def judge() -> None:
 def index() -> None:
     """Index and embed new passages for a few seconds, and queue itself again if more are left."""
     state = runtime()
-    with _if_free(state.indexing) as free:
-        more = free and state.indexer.work_for(INDEXING_SECONDS, state.served(state.indexer.tenants_with_work))
-    if more:
+    if state.indexer.work_for(INDEXING_SECONDS, state.served(state.indexer.tenants_with_work)):
         index.apply_async(expires=CHORE_EXPIRES_SECONDS)
 
 
@@ -133,14 +130,20 @@ def consolidate(tenant: str | None = None) -> None:
     if tenant is not None:
         _consolidate(tenant)
         return
-    with _if_free(state.consolidating) as free:
-        for due in state.served(lambda each: consolidations.due_tenants(each, now(each))) if free else []:
+    # A long night leaves the rest to the next task, which may have finished some by the time that this one goes on.
+    for due in state.consolidating.each_free(_due_for_a_night(state)):
+        if _due_for_a_night(state, due):
             _consolidate(due)
 
 
+def _due_for_a_night(state: Runtime, tenant: str | None = None) -> list[str]:
+    return state.served(lambda connection: consolidations.due_tenants(connection, now(connection), tenant))
+
+
 def _consolidate(tenant: str) -> None:
-    with chore("consolidation", tenant):
-        if report := runtime().consolidator.run(tenant):
+    state = runtime()
+    with state.consolidating.attempt(tenant):
+        if report := state.consolidator.run(tenant):
             log.info("consolidated", **vars(report))
 
 
@@ -152,19 +155,18 @@ def expire_old_text() -> None:
     # A locked tenant is passed over, and waited for once the others are done.
     for database in (state.chores, state.database):
         for tenant in sorted(left):
-            with chore("expiry", tenant):
+            with state.expiring.attempt(tenant):
                 log.info("expired", **asdict(expire(database, tenant)))
                 left.remove(tenant)
 
 
 @contextmanager
-def _if_free(slots: "threading.Lock | threading.Semaphore") -> Iterator[bool]:
-    taken = slots.acquire(blocking=False)
+def _giving_up(slots: threading.Semaphore) -> Iterator[None]:
+    slots.release()
     try:
-        yield taken
+        yield
     finally:
-        if taken:
-            slots.release()
+        slots.acquire()
 
 
 def _wake_for(ready: int) -> None:
@@ -172,7 +174,7 @@ def _wake_for(ready: int) -> None:
     with app.connection_for_write() as broker:
         channel: Any = broker.default_channel
         waiting = channel.queue_declare(queue_for(runtime().settings, EXTRACT_QUEUE).name).message_count
-    _wake(min(ready, WAKE_UPS) - waiting)
+    _wake(ready - waiting)
 
 
 def _wake(count: int) -> None:

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from evals.bench import acknowledging, beside_mem0, cost, live, scaling, slow_model
+from evals.bench import acknowledging, beside_mem0, cost, live, scaling, slow_model, waiting_tenants
 from evals.bench.chat import exported, made_up
 from evals.bench.figure import print_table
 
 USUAL_PARTS = ("cost", "mem0", "turns", "claims", "live")
-OTHER_PARTS = ("one-slot", "slow-model", "acknowledging")
+OTHER_PARTS = ("waiting", "neighbour", "one-slot", "slow-model", "acknowledging")
 
 
 def main() -> None:
@@ -33,6 +33,10 @@ def main() -> None:
         "turns": lambda: scaling.of_turns(chat, scaled(scaling.TURNS)),
         "claims": lambda: scaling.of_claims(chat, scaled(scaling.CLAIMS)),
         "live": lambda: live.figures(chat(scaled(live.TURNS)), scaled(live.TURNS), scaled(live.CORRECTIONS)),
+        "waiting": lambda: waiting_tenants.figures(scaled(waiting_tenants.TENANTS)),
+        "neighbour": lambda: live.figures(
+            chat(scaled(live.TURNS)), scaled(2 * live.TURNS), scaled(live.CORRECTIONS), of_another=True
+        ),
         "one-slot": scaling.of_one_slot,
         "slow-model": slow_model.figures,
         "acknowledging": acknowledging.figures,

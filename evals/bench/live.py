@@ -15,6 +15,7 @@ from evals.bench.meter import MeteredModel
 from evals.harness import harness, percentile
 from evals.plausible_script import plausible_script
 from evals.scripted_model import Request, Response, default_script, delayed
+from storage import locks
 from workers.runtime import THREAD_TURN_SECONDS
 
 TURNS = 30_000
@@ -41,25 +42,35 @@ def correct(http: httpx2.Client, number: int) -> float:
     return time.perf_counter() - started - MODEL_SECONDS
 
 
-def figures(records: Records, turns: int, corrections: int) -> Iterator[Figure]:
-    """An export that is shorter than `turns` is repeated in other channels, so that it outlasts the corrections."""
+def figures(records: Records, turns: int, corrections: int, *, of_another: bool = False) -> Iterator[Figure]:
+    """The backfill is the live tenant's own, or another's, which is then also locked as by a long erasure.
+
+    An export that is shorter than `turns` is repeated in other channels, so that it outlasts the corrections.
+    """
     # The scripted model shares this process, and its work on packs must not delay the stopwatch.
     sys.setswitchinterval(THREAD_TURN_SECONDS)
     repeated = (each | {"channel": f"{each['channel']}-{copy}"} for copy in count() for each in records)
+    tenant = "large" if of_another else "default"
+    times: dict[str, list[float]] = {}
     with MeteredModel(slow_script) as model, harness(FACTFOLD_LLM_BASE_URL=model.url) as home:
         (up,), (issued,) = home.run("up"), home.run("token", "create", "--scope", "write", "--scope", "read")
-        backfill = home.command("import", home.file(islice(repeated, turns)), "--no-wait")
+        backfill = home.command("import", home.file(islice(repeated, turns)), "--no-wait", "--tenant", tenant)
         headers, numbers = {"Authorization": f"Bearer {issued['token']}"}, count()
         with httpx2.Client(base_url=up["url"], headers=headers, trust_env=False, timeout=60) as http:
             # The first few wait for the worker and its embedder to load.
             quiet = [correct(http, next(numbers)) for _ in range(5 + corrections)][5:]
-            busy: list[float] = []
+            busy = times["during another tenant's backfill" if of_another else "during a backfill"] = []
             with subprocess.Popen(backfill, env=home.environment, stdout=subprocess.DEVNULL) as storing:
-                while len(busy) < corrections and (storing.poll() is None or home.pending("default")):
+                while len(busy) < corrections and (storing.poll() is None or home.pending(tenant)):
                     busy.append(correct(http, next(numbers)))
-    if len(busy) < corrections / 2:
-        raise SystemExit("The backfill ended before half of the corrections were made.")
-    for percent, target in ((50, None), (95, 2)):
-        during, otherwise = percentile(busy, percent), percentile(quiet, percent)
-        what = f"a live correction beyond the model's {MODEL_SECONDS} s, during a backfill ÷ when quiet, p{percent}"
-        yield Figure(what, f"{during * 1000:.0f} and {otherwise * 1000:.0f} ms", during / otherwise, at_most=target)
+            if len(busy) < corrections / 2 or (of_another and not home.pending(tenant)):
+                raise SystemExit("The backfill ended before the corrections were made.")
+            if of_another:
+                with home.database.transaction() as erasure:
+                    locks.lock_exclusive(erasure, tenant)
+                    times["while another tenant is stuck"] = [correct(http, next(numbers)) for _ in range(corrections)]
+    for when, taken in times.items():
+        for percent, target in ((50, None), (95, 2)):
+            during, otherwise = percentile(taken, percent), percentile(quiet, percent)
+            what = f"a live correction beyond the model's {MODEL_SECONDS} s, {when} ÷ when quiet, p{percent}"
+            yield Figure(what, f"{during * 1000:.0f} and {otherwise * 1000:.0f} ms", during / otherwise, at_most=target)

@@ -159,8 +159,12 @@ def stale(subject: Subject = None, channel: Channel = None, tenant: Tenant = "de
 
 @app.command()
 def index(tenant: Tenant = "default", json: Json = False) -> None:
-    """Index and embed all that waits. Workers do so in the background."""
+    """Index and embed all that waits, as workers do. Only this replaces the vectors of another embedder."""
+    from pipeline.read.search.indexing import switch_model
+
     with _searcher(tenant) as searcher:
+        if searcher.embedder:
+            switch_model(searcher.database, searcher.embedder, tenant)
         embedded = _embed(searcher, tenant)
     result({"embedded": embedded}, f"The index is up to date: {counted(embedded, 'passage')} embedded.", json)
 

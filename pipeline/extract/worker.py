@@ -65,7 +65,9 @@ class WindowProcessor:
         self._pack_tokens = pack_tokens
         self._may_be_failing = True
 
-    def process_next(self, *, only_live: bool = False, around_call: Around = nullcontext) -> bool:
+    def process_next(
+        self, *, only_live: bool = False, around_call: Around = nullcontext, around_wait: Around = nullcontext
+    ) -> bool:
         """Process the most urgent pack. Returns False if there is none, or the provider is paused."""
         with self._database.connection() as connection:
             outage = providers.state(connection, self._provider)
@@ -76,10 +78,10 @@ class WindowProcessor:
             if lease is None:
                 return False
             with structlog.contextvars.bound_contextvars(tenant=lease.tenant, window=lease.window_ids[0]):
-                self.process(lease, around_call)
+                self.process(lease, around_call, around_wait)
         return True
 
-    def process(self, lease: Lease, around_call: Around = nullcontext) -> None:
+    def process(self, lease: Lease, around_call: Around = nullcontext, around_wait: Around = nullcontext) -> None:
         """Read leased windows and commit what came of them."""
         windows, catalogue = read_windows(self._database, lease.tenant, lease.window_ids)
         pack = next(packs(windows, self._pack_tokens), [])
@@ -91,17 +93,19 @@ class WindowProcessor:
         if lease.is_last_attempt:
             # The fault may lie in a turn that it only shows as context.
             pack = [window.without_context() for window in pack]
-        made = Attempt[Extractions]()
+        made, runner = Attempt[Extractions](), ModelRunner(self._database, lease.tenant, around_wait)
         try:
             with around_call():
                 made = attempt(partial(self._extract, lease.tenant, pack, catalogue))
-            self._commit_patiently(lease, pack, made)
+            self._commit_patiently(runner, lease, pack, made)
         except psycopg.OperationalError:
             raise  # The lease runs out, and the windows are read again.
         except Exception as error:
             # A fault of ours must not take the queue down with it: it counts as a bad reply.
             log.exception("window failed")
-            self._commit(lease, pack, Attempt(None, BadReply(f"internal error: {type(error).__name__}"), made.traces))
+            self._commit(
+                runner, lease, pack, Attempt(None, BadReply(f"internal error: {type(error).__name__}"), made.traces)
+            )
 
     def _extract(
         self, tenant: str, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace
@@ -112,17 +116,21 @@ class WindowProcessor:
         unread = {window.id: Extraction([], []) for window in pack if not wanted[window.id]}
         return unread | apart(read, self._extractor.extract(read, catalogue, record), catalogue)
 
-    def _commit_patiently(self, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]) -> None:
+    def _commit_patiently(
+        self, runner: ModelRunner, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]
+    ) -> None:
         """Commit, and try again through a restart of Postgres or a full disk, since the reply has been paid for."""
         for wait in COMMIT_WAITS:
             try:
-                return self._commit(lease, pack, made)
+                return self._commit(runner, lease, pack, made)
             except psycopg.OperationalError as error:
                 log.warning("Postgres did not take the result", error=type(error).__name__)
                 time.sleep(wait)
-        return self._commit(lease, pack, made)
+        return self._commit(runner, lease, pack, made)
 
-    def _commit(self, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]) -> None:
+    def _commit(
+        self, runner: ModelRunner, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]
+    ) -> None:
         """Commit each window that is still held and unchanged. Whatever has happened to one costs only that one."""
         fault = self._blame(lease, made.failure) if made.failure else None
         if fault is not Fault.WINDOW:
@@ -153,7 +161,7 @@ class WindowProcessor:
                 self._store(commit, lease, [window for window in intact if window.id in results], results)
 
         shown = [turn for turns in relied_on.values() for turn in turns]
-        ModelRunner(self._database, lease.tenant).commit(made, shown, store, hold)
+        runner.commit(made, shown, store, hold)
 
     def _blame(self, lease: Lease, failure: BadReply | ProviderDown) -> Fault:
         """Find whose fault a failure is. A pack's server error, or a window's second, costs a call to find out."""

@@ -4,9 +4,10 @@ No transaction is open while a model works, so its turns can change meanwhile. `
 A batch job learns of a spent budget from `in_batches`. The queue leases no window of such a tenant.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
@@ -17,6 +18,8 @@ from storage import locks, sources, tenants, traces, turns
 from storage.database import Connection, Database
 from storage.rows import Trace, Turn
 from storage.turns import Standing
+
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.005, 0.5
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,6 +54,8 @@ class ModelRunner:
 
     database: Database
     tenant: str
+    around_wait: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered while a commit waits for the tenant's lock, so that its caller can make room for other tenants."""
 
     def is_over_budget(self) -> bool:
         with self.database.connection() as connection:
@@ -85,13 +90,32 @@ class ModelRunner:
         """
         shown = {*relied_on, *(turn for trace in made.traces for turn in trace.shown)}
         for is_exclusive in (False, True):
-            with suppress(_NeedsExclusiveLock), self.database.transaction() as connection:
-                (locks.lock_exclusive if is_exclusive else locks.lock_shared)(connection, self.tenant)
+            with suppress(_NeedsExclusiveLock), self._locked(is_exclusive) as connection:
                 is_held = hold(connection)
                 standing = turns.standing(connection, self.tenant, shown)
                 traces.add(connection, self.tenant, made.traces, partial(_sources, standing, is_held))
                 store(Commit(connection, standing, is_exclusive))
                 return
+
+    @contextmanager
+    def _locked(self, is_exclusive: bool) -> Iterator[Connection]:
+        """Open a transaction with the tenant's lock. No connection is held while a long erasure is waited for."""
+        while True:
+            with self.database.transaction() as connection:
+                if is_exclusive:
+                    locks.lock_exclusive(connection, self.tenant)
+                if is_exclusive or locks.try_lock_shared(connection, self.tenant):
+                    yield connection
+                    return
+            with self.around_wait():
+                pause = SHORTEST_PAUSE_SECONDS
+                while not self._is_free_after(pause):
+                    pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _is_free_after(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        with self.database.connection() as connection:
+            return locks.try_lock_shared(connection, self.tenant)
 
 
 def _sources(standing: Standing, is_held: Callable[[Trace], bool], trace: Trace) -> list[sources.Source]:

@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import groupby
 
-from pipeline.window.breaks import BreakPolicy, cut, reason_to_close
+from pipeline.window.breaks import BreakPolicy, closing, cut
 from pipeline.window.topics import topic_starts
 from storage import locks, statistics, windows
 from storage.database import Connection, Database, now
@@ -17,28 +18,34 @@ PAGE_TURNS = 400
 
 def close_due_windows(
     database: Database, tenant: str, policy: BreakPolicy, *, everything: bool = False, only_live: bool = False
-) -> None:
-    """Cut waiting turns into windows. `everything` also closes those not yet due, and `only_live` skips backfills."""
+) -> datetime | None:
+    """Cut waiting turns into windows, and return when the first of those left open is due.
+
+    `everything` also closes those not yet due, and `only_live` skips backfills.
+    """
     if not only_live:
         with database.connection() as connection:
             statistics.refresh(connection)
     start: Conversation | None = ("", "")
+    left_open: list[datetime] = []
     while start is not None:
         with database.transaction() as connection:
             locks.lock_shared(connection, tenant)
             locks.lock_cutting(connection, tenant)
-            start = _cut_page(connection, tenant, start, policy, everything, only_live)
+            start, due = _cut_page(connection, tenant, start, policy, everything, only_live)
+        left_open += due
+    return min(left_open, default=None)
 
 
 def _cut_page(
     connection: Connection, tenant: str, start: Conversation, policy: BreakPolicy, everything: bool, only_live: bool
-) -> Conversation | None:
-    """Cut one page of turns, and return the conversation at which the next page starts."""
+) -> tuple[Conversation | None, list[datetime]]:
+    """Cut one page of turns. Returns the conversation at which the next starts, and when each open window is due."""
     # Longer than any window, so that a page holding one conversation always makes progress.
     limit = PAGE_TURNS + policy.max_turns
     page = windows.uncut(connection, tenant, start, limit, only_live)
     if not page:
-        return None
+        return None, []
     conversations = {name: list(turns) for name, turns in groupby(page, lambda turn: (turn.channel, turn.thread))}
     unfinished = next(reversed(conversations)) if len(page) == limit else None
     spans = windows.spans_near(connection, tenant, conversations.values(), policy.silence)
@@ -46,19 +53,24 @@ def _cut_page(
     starts = topic_starts(connection, tenant, conversations.values())
 
     cuts: list[Cut] = []
+    left_open = []
     late: list[tuple[UncutTurn, int]] = []
     for name, turns in conversations.items():
         on_time, admitted = _sort_out_late(turns, spans.get(name, []), policy)
         late += admitted
         closed, rest = cut(on_time, policy, starts)
         cuts += closed
-        if rest and name != unfinished and ((reason := reason_to_close(rest, moment, policy)) or everything):
-            cuts.append(Cut(rest, reason or "drain"))
+        if rest and name != unfinished:
+            due, reason = closing(rest, policy)
+            if due <= moment or everything:
+                cuts.append(Cut(rest, reason if due <= moment else "drain"))
+            else:
+                left_open.append(due)
     if late:
         windows.admit(connection, tenant, late)
     if cuts:
         windows.create(connection, tenant, cuts)
-    return unfinished
+    return unfinished, left_open
 
 
 def _sort_out_late(

@@ -46,12 +46,13 @@ def cut(
     return cuts, rest
 
 
-def reason_to_close(rest: Sequence[UncutTurn], now: datetime, policy: BreakPolicy) -> str | None:
-    """Why an open window has waited long enough for another turn, or None if it has not."""
-    quiet_for = now - max(turn.received_at for turn in rest)
-    if quiet_for >= policy.silence or (quiet_for >= policy.settling and now - rest[-1].ts >= policy.silence):
-        return "silence"
-    return "age" if now - min(turn.received_at for turn in rest) >= policy.max_age else None
+def closing(rest: Sequence[UncutTurn], policy: BreakPolicy) -> tuple[datetime, str]:
+    """Say when an open window will have waited long enough for another turn, and why."""
+    received = [turn.received_at for turn in rest]
+    # Its own time may be as late as a date can be.
+    quiet_from = min(rest[-1].ts, max(received))
+    silent = min(max(received) + policy.silence, max(max(received) + policy.settling, quiet_from + policy.silence))
+    return min((silent, "silence"), (min(received) + policy.max_age, "age"), key=lambda each: each[0])
 
 
 def closes_at_once(text: str) -> bool:

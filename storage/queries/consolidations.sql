@@ -12,6 +12,8 @@ update consolidations set lease_until = now() + %(lease)s
 where (tenant, started_at) = (%(tenant)s, %(started_at)s) and finished_at is null;
 
 -- name: finish
+-- The latest run's own report says whether it failed.
+with replaced as (delete from chore_failures where (tenant, chore) = (%(tenant)s, 'consolidation'))
 update consolidations set finished_at = clock_timestamp(), report = %(report)s, lease_until = null
 where (tenant, started_at) = (%(tenant)s, %(started_at)s);
 
@@ -28,14 +30,15 @@ where tenant = %(tenant)s and recorded_to is null and not hidden and standing = 
 
 -- name: due_tenants
 -- The tenants whose nightly run is due: since three o'clock, their time, none has got as far as marking dormant facts,
--- and none is running.
+-- and none is running. Nights are compared as local dates, because three o'clock comes twice when the clocks go back.
 select id from tenants
-cross join lateral (
-    select (date_trunc('day', (%(now)s at time zone timezone) - interval '3 hours') + interval '3 hours') at time zone timezone
-) as night (began)
-where created_at < night.began and not exists (
+cross join lateral (select ((%(now)s at time zone timezone) - interval '3 hours')::date) as latest (night)
+where (%(only)s::text is null or id = %(only)s)
+    and ((created_at at time zone timezone) - interval '3 hours')::date < night and not exists (
     select from consolidations
-    where tenant = tenants.id and started_at >= night.began and (slept_at is not null or lease_until > now())
+    where tenant = tenants.id and started_at > %(now)s - interval '2 days'
+        and ((started_at at time zone timezone) - interval '3 hours')::date >= night
+        and (slept_at is not null or lease_until > now())
 )
 order by id;
 

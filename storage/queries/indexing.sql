@@ -33,11 +33,19 @@ with due as (
 select (select count(*) from due) + (select count(*) from added) as count;
 
 -- name: tenants_with_work
-select id from tenants
-where exists (select from windows where tenant = tenants.id and not indexed)
-    or exists (select from turns where tenant = tenants.id and window_id is null and live)
-    or %(model)s::text is not null
-        and (vector_space <> %(model)s or exists (select from unembedded where tenant = tenants.id))
+-- While a tenant's backfill is being read, its indexing waits: facts matter more than finding its raw turns.
+select id from (
+    select id from tenants
+    where exists (select from windows where tenant = tenants.id and not indexed offset 0)
+        or %(embeds)s and exists (select from unembedded where tenant = tenants.id offset 0)
+    union
+    select tenant from turns
+    where window_id is null and live and text ~ '\S' and not exists (
+        select from passages where (tenant, id) = (turns.tenant, passage_id('turn', turns.channel, turns.id)) offset 0
+    )
+    offset 0
+) as waiting
+where not exists (select from windows where state = 'leased' and not live and tenant = waiting.id)
 order by id;
 
 -- name: embedding_model
@@ -84,8 +92,6 @@ drop index if exists {name};
 -- name: retire_hnsw_index
 drop index concurrently if exists {name};
 
--- name: lock_hnsw
-select pg_try_advisory_lock(hashtextextended('graphs', 3)) as is_taken;
-
--- name: unlock_hnsw
-select pg_advisory_unlock(hashtextextended('graphs', 3));
+-- name: is_building
+select exists (select from pg_stat_progress_create_index where relid = 'vectors'::regclass and datname = current_database())
+    as is_building, pg_backend_pid() as pid;

@@ -1,6 +1,8 @@
--- name: tenants_with_uncut_turns
-select id from tenants
-cross join lateral (select from turns where tenant = tenants.id and window_id is null limit 1) as uncut;
+-- name: uncut_checksums
+-- Adding, changing or removing a row changes the sum, since xmin names the transaction that wrote it.
+select tenant, sum(xmin::text::bigint + hashtext(id))::bigint as checksum from turns
+where window_id is null and (%(tenants)s::text[] is null or tenant = any(%(tenants)s))
+group by tenant order by count(*), tenant;
 
 -- name: uncut
 select channel, thread, id, ts, role, left(text, 400) as opening, octet_length(text) as size, ends_thread, live,

@@ -1,16 +1,17 @@
 """The tasks, called in this process, with two tenants."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 
 from evals.scripted_model import default_script, status_error
-from storage import locks, queue
+from storage import indexing, locks, queue
 from tests.memory import Memory, turn
 from tests.waiting import eventually
-from workers import tasks
+from workers import cutter, tasks
 from workers.runtime import Runtime
 from workers.settings import Settings
 
@@ -22,7 +23,7 @@ def worker(database_url, scripted, monkeypatch):
 
     def start(**more):
         model = {"llm_base_url": scripted.url, "embedder": "openai:scripted", "judge": False}
-        started.append(Runtime(Settings(database_url=database_url, silence_seconds=0.001, **model, **more)))
+        started.append(Runtime(Settings(database_url=database_url, **model | {"silence_seconds": 0.001} | more)))
         return started[-1]
 
     monkeypatch.setattr(tasks, "runtime", lambda: started[-1])
@@ -108,6 +109,87 @@ def test_a_locked_tenant_takes_no_extraction_thread(worker, memory, hr):
         locks.lock_exclusive(connection, hr.tenant)
         with state.leases.next_lease() as first, state.leases.next_lease() as second:
             assert (first.tenant, second) == ("default", None)
+
+
+def test_replies_that_wait_for_a_locked_tenant_leave_their_threads_to_others(worker, memory, hr, scripted):
+    locked = threading.Event()
+    scripted.respond = lambda request: locked.wait(30) and default_script(request)
+    hr.store(turn(2, "bonus = secret", channel="D1", visibility="dm"))
+    hr.cut()
+    worker(concurrency=2)
+    tasks.extract()
+    assert eventually(lambda: len(scripted.requests) == 2)
+    with hr.database.transaction() as connection:
+        locks.lock_exclusive(connection, hr.tenant)
+        memory.store(turn(1, "pet = cat"))
+        memory.cut()
+        locked.set()
+        assert eventually(lambda: memory.values() == ["cat"])
+    assert eventually(lambda: hr.totals()["pending"] == 0)
+    assert len(scripted.requests) == 3
+
+
+def test_turns_that_only_wait_are_not_looked_at_again(worker, memory, hr, monkeypatch):
+    looked, close = [], cutter.close_due_windows
+    monkeypatch.setattr(cutter, "close_due_windows", lambda *given: looked.append(given[1]) or close(*given))
+    memory.store(turn(1, ts=memory.now().isoformat()), live=True)
+    state = worker(silence_seconds=600)
+    for _ in range(3):
+        tasks.sweep()
+        tasks.index()
+    assert (looked, state.served(state.indexer.tenants_with_work)) == (["a-hr", "default"], [])
+    memory.store(turn(2, "sorry, I meant Leeds", ts=memory.now().isoformat()), live=True)
+    tasks.sweep()
+    assert memory.sql("select closed_by from windows where tenant = 'default'") == [("correction",)]
+    later = memory.now() + timedelta(seconds=6)
+    monkeypatch.setattr(cutter, "now", lambda _: later)
+    tasks.sweep()
+    assert looked[2:] == ["default", "a-hr"]
+
+
+def test_a_slow_night_holds_up_no_other_and_none_is_run_twice(worker, memory, hr):
+    memory.store(turn(1))
+    memory.sql("update tenants set created_at = now() - interval '3 days'")
+    worker()
+    with ThreadPoolExecutor() as threads, hr.database.transaction() as connection:
+        locks.lock_exclusive(connection, hr.tenant)
+        threads.submit(tasks.consolidate)
+        assert eventually(lambda: tenants_in(memory, "consolidations") == [hr.tenant])
+        tasks.consolidate()
+        assert memory.sql("select tenant from consolidations where finished_at is not null") == [("default",)]
+    assert memory.sql("select count(finished_at) from consolidations") == [(2,)]
+
+
+def test_a_vector_index_that_waits_for_a_backup_holds_up_no_others_indexing(worker, memory, hr, monkeypatch):
+    monkeypatch.setattr(indexing, "GRAPH_FROM_VECTORS", 0)
+    worker()
+    tasks.sweep()
+    with ThreadPoolExecutor() as threads, memory.database.snapshot() as backup:
+        backup.execute("select from vectors")
+        threads.submit(tasks.index)
+        assert eventually(lambda: memory.sql("select 1 from pg_stat_progress_create_index where phase ~ 'snapshots'"))
+        memory.store(turn(1))
+        memory.cut()
+        tasks.index()
+        assert sorted(tenants_in(memory, "vectors")) == [hr.tenant, "default"]
+    with memory.database.connection() as connection:
+        assert indexing.has_hnsw_index(connection, hr.tenant)
+
+
+def test_a_worker_with_another_embedder_drops_no_vectors_and_says_so(worker, hr):
+    worker()
+    tasks.sweep()
+    tasks.index()
+    hr.store(turn(2, minute=900))
+    worker(embedder="openai:other")
+    tasks.sweep()
+    tasks.index()
+    assert hr.sql("select count(*) from vectors") == [(1,)]
+    ((chore, reason),) = hr.sql("select chore, reason from chore_failures")
+    assert (chore, "factfold index" in reason) == ("embedding", True)
+    worker()
+    tasks.index()
+    assert (hr.sql("select count(*) from vectors"), hr.sql("select * from chore_failures")) == ([(2,)], [])
 
 
 def test_a_locked_tenants_old_turns_go_after_the_others(worker, memory, hr):

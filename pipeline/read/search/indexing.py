@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pipeline.models.embedders import Embedder
 from pipeline.models.hosted_embedder import embed_for
 from pipeline.models.store import ModelUnavailable
-from storage import indexing, locks
-from storage.database import Database
+from storage import chores, indexing, locks
+from storage.database import Connection, Database
 
 PASSAGES_AT_ONCE = 512
 
@@ -25,6 +25,9 @@ def catch_up(database: Database, embedder: Embedder | None, tenant: str) -> Iter
         done += count
         yield done, max(done, waiting)
     finish(database, tenant)
+    with database.connection() as connection:
+        for chore in ("indexing", "embedding"):
+            chores.note(connection, tenant, chore, None)
 
 
 def index_all_turns(database: Database, tenant: str) -> None:
@@ -40,11 +43,15 @@ def index_some_turns(database: Database, tenant: str, *, only_live: bool = False
 
 
 def embed_some(database: Database, embedder: Embedder, tenant: str, limit: int = PASSAGES_AT_ONCE) -> int:
-    """Embed a batch of passages, and return how many. Another model than the tenant's last starts them all again."""
+    """Embed a batch of passages, and return how many. It refuses another model than that of the tenant's vectors."""
     with database.connection() as connection:
         current_model = indexing.embedding_model_of(connection, tenant)
-    if current_model != embedder.model:
-        _switch_model(database, embedder, tenant)
+    if current_model is None:
+        switch_model(database, embedder, tenant, replacing=False)
+    elif current_model != embedder.model:
+        raise ModelUnavailable(
+            f"the vectors are those of {current_model}; set FACTFOLD_EMBEDDER back, or run `factfold index`"
+        )
     with database.connection() as connection:
         texts = indexing.unembedded(connection, tenant, min(limit, embedder.texts_at_once))
     if not texts:
@@ -59,14 +66,24 @@ def embed_some(database: Database, embedder: Embedder, tenant: str, limit: int =
     return len(texts)
 
 
-def _switch_model(database: Database, embedder: Embedder, tenant: str) -> None:
+def switch_model(database: Database, embedder: Embedder, tenant: str, *, replacing: bool = True) -> None:
+    """Make this the tenant's embedding model. Only if `replacing` are another model's vectors dropped for it."""
+
+    def is_due(connection: Connection) -> bool:
+        current_model = indexing.embedding_model_of(connection, tenant)
+        return current_model is None or (replacing and current_model != embedder.model)
+
+    with database.connection() as connection:
+        if not is_due(connection):
+            return
     # First, so that a misspelt setting costs no vectors.
     embed_for(database, embedder, tenant, ["ready"])
-    with database.connection() as connection:
-        indexing.retire_hnsw_index(connection, tenant)
+    if replacing:
+        with database.connection() as connection:
+            indexing.retire_hnsw_index(connection, tenant)
     with database.transaction() as connection:
         locks.lock_exclusive(connection, tenant)
-        if indexing.embedding_model_of(connection, tenant) != embedder.model:
+        if is_due(connection):
             indexing.switch_model(connection, tenant, embedder.model)
 
 

@@ -113,7 +113,7 @@ class Searcher:
         try:
             with self.database.connection() as connection:
                 current_model = indexing.embedding_model_of(connection, tenant)
-            # What was said a moment ago is found too. Switching the model is left to the workers.
+            # What was said a moment ago is found too.
             if current_model in (None, self.embedder.model):
                 embed_some(self.database, self.embedder, tenant, EMBEDDED_ON_THE_WAY)
             vector: Vectors = embed_for(self.database, self.embedder, tenant, [text])[0]

@@ -124,6 +124,18 @@ def test_a_night_is_due_at_three_in_the_tenants_zone_and_a_missed_one_is_made_up
     assert (due(4, 17), due(4, 18)) == ([], ["default"])
 
 
+@pytest.mark.parametrize("day", [datetime(2027, 10, 30, 12, tzinfo=UTC), datetime(2027, 3, 27, 12, tzinfo=UTC)])
+def test_a_night_on_which_the_clocks_change_is_due_once(memory, day):
+    memory.store(turn(1))
+    memory.sql("update tenants set timezone = 'Europe/Helsinki', created_at = %s", day)
+    ran = "insert into consolidations (tenant, started_at, finished_at, slept_at) values (%s, %s, %s, %s)"
+    with memory.database.connection() as connection:
+        for moment in (day + timedelta(minutes=minutes) for minutes in range(0, 24 * 60, 5)):
+            if consolidations.due_tenants(connection, moment):
+                connection.execute(ran, ["default", *[moment] * 3])
+    assert memory.sql("select count(*) from consolidations") == [(1,)]
+
+
 @pytest.mark.model
 def test_values_that_only_embeddings_find_alike_merge_through_a_verdict(memory, embedder, embedded_judge):
     memory.embedder = embedder

@@ -43,6 +43,7 @@ NO_CHAT = {
     "passages": "kind people",
     "reads": "lines",
     "heartbeats": "name",
+    "chore_failures": "reason",
     "factfold_migrations": "name",
 }
 NAMES = {"channels": "name", "people": "name"}

@@ -10,9 +10,9 @@ from evals.scripted_model import status_error
 from pipeline.models.embedders import StaticEmbedder
 from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import Endpoint
-from pipeline.models.store import ModelStore
+from pipeline.models.store import ModelStore, ModelUnavailable
 from pipeline.privacy.merging import merge
-from pipeline.read.search.indexing import embed_some
+from pipeline.read.search.indexing import embed_some, switch_model
 from pipeline.read.search.periods import time_named
 from pipeline.read.search.ranking import nearest
 from pipeline.read.search.searcher import Query
@@ -214,6 +214,10 @@ def test_another_embedder_of_equal_size_never_meets_the_old_vectors(memory, tmp_
     assert memory.found("kitten") == ["ana: cat"]
     memory.embedder = static(tmp_path / "two", {"cat": 2, "kitten": 2, "boat": 1})
     assert memory.searcher().search(Query(tenant="default", text="kitten")) == []
+    with pytest.raises(ModelUnavailable, match="run `factfold index`"):
+        memory.index()
+    assert memory.sql("select count(*) from vectors") == [(2,)]
+    switch_model(memory.database, memory.embedder, "default")
     assert embed_some(memory.database, memory.embedder, "default", limit=1) == 1
     assert memory.sql("select count(*) from vectors") == [(1,)]
     assert memory.found("kitten") == ["ana: cat"]
