@@ -30,6 +30,8 @@ CHAT = [
     ("ana", "09:02", "Thursdays work for me, and I will send the new invitation today."),
     ("ben", "15:00", "I use Vim for everything."),
 ]
+# SmolLM2 seldom ends a string or a list by itself, so the server favours the tokens that do.
+TERSE = [part for token in (14069, 1002, 1270, 77, 1750, 6329, 15261) for part in ("--logit-bias", f"{token}+5")]
 # A model this small may write until its limit, or cite a turn that is not there. Both are whole exchanges.
 FLAWS_OF_THE_MODEL = ("the reply was cut at the token limit", "the reply cites a turn that was not shown")
 
@@ -47,8 +49,9 @@ def main() -> None:
     with harness(FACTFOLD_LLM_BASE_URL=f"{url}/v1", **SETTINGS) as home:
         model = arguments.gguf or _small_model(home.folder)
         options = ("--port", port, "--ctx-size", CONTEXT_TOKENS, "--parallel", 1, "--threads", arguments.threads)
+        terse = () if arguments.gguf else TERSE
         # Without a penalty, a small model repeats itself until the reply's limit.
-        server = home.start(program, "--model", model, "--api-key", KEY, "--dry-multiplier", 1, *options)
+        server = home.start(program, "--model", model, "--api-key", KEY, "--dry-multiplier", 1, *terse, *options)
         wait_until(lambda: server.poll() is not None or _is_up(url), 120)
         if server.poll() is not None:
             raise SystemExit((home.folder / "processes.log").read_text()[-2000:])
