@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ADAPTER := pipeline/extract/tagger/adapter
 
-.PHONY: install demo test test-quick lint lock fuzz simulate chaos check-protocol bench bench-reading bench-console eval-search eval-answers bench-privacy bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
+.PHONY: install demo test test-quick lint lock fuzz simulate chaos check-protocol bench bench-reading bench-console eval-search eval-answers bench-privacy bench-client bench-import eval bench-reader eval-keys eval-redaction eval-changes bench-changes train train-judge
 
 install: .venv/installed
 
@@ -59,6 +59,9 @@ eval-answers: install
 
 bench-console: install
 	$(BIN)/python -m evals.log_speed
+
+bench-client: install
+	$(BIN)/python -m evals.client_footprint
 
 bench-privacy: install
 	$(BIN)/python -m evals.privacy_cost

@@ -9,20 +9,13 @@ x-factfold: &factfold
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   volumes: ["models:/cache"]
+  # Every setting in it is passed on, but for those below, which belong to the containers.
+  env_file: .env
   environment:
+    FACTFOLD_CACHE: /cache
+    FACTFOLD_HTTP_HOST: 0.0.0.0
     FACTFOLD_DATABASE_URL: postgresql://factfold:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/factfold
     FACTFOLD_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
-    FACTFOLD_LLM_API_KEY: ${FACTFOLD_LLM_API_KEY:-}
-    FACTFOLD_LLM_BASE_URL: ${FACTFOLD_LLM_BASE_URL:-}
-    FACTFOLD_LLM_MODEL: ${FACTFOLD_LLM_MODEL:-}
-    FACTFOLD_LLM_MAX_TOKENS: ${FACTFOLD_LLM_MAX_TOKENS:-}
-    FACTFOLD_LLM_REASONING_EFFORT: ${FACTFOLD_LLM_REASONING_EFFORT:-}
-    FACTFOLD_CONCURRENCY: ${FACTFOLD_CONCURRENCY:-}
-    FACTFOLD_JUDGE: ${FACTFOLD_JUDGE:-}
-    FACTFOLD_EMBEDDER: ${FACTFOLD_EMBEDDER:-}
-    FACTFOLD_EMBEDDER_BASE_URL: ${FACTFOLD_EMBEDDER_BASE_URL:-}
-    FACTFOLD_EMBEDDER_API_KEY: ${FACTFOLD_EMBEDDER_API_KEY:-}
-    FACTFOLD_METRICS_TOKEN: ${FACTFOLD_METRICS_TOKEN:-}
   depends_on:
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
@@ -38,6 +31,7 @@ services:
     image: pgvector/pgvector:pg18
     user: postgres
     restart: unless-stopped
+    # Building a vector index takes more than Docker's 64 MB.
     shm_size: 2gb
     # A logged statement can quote chat text.
     command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse, -c, log_min_messages=log]
@@ -54,7 +48,7 @@ services:
     user: redis
     restart: unless-stopped
     # Only `factfold.ingest` needs it to keep anything.
-    command: [sh, -c, 'exec redis-server --appendonly yes --port "$${REDIS_PORT:-6379}" --requirepass "$$REDISCLI_AUTH"']
+    command: [sh, -c, 'exec redis-server --appendonly yes --appendfsync always --port "$${REDIS_PORT:-6379}" --requirepass "$$REDISCLI_AUTH"']
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
     volumes: ["broker:/data"]
@@ -72,7 +66,7 @@ services:
   api:
     <<: *factfold
     command: [factfold, serve]
-    ports: ["127.0.0.1:8642:8642"]
+    ports: ["127.0.0.1:${FACTFOLD_HTTP_PORT:-8642}:${FACTFOLD_HTTP_PORT:-8642}"]
     healthcheck:
       <<: *probe
       test: [CMD-SHELL, 'python -c "from urllib.request import urlopen; urlopen(''http://127.0.0.1:$${FACTFOLD_HTTP_PORT:-8642}/readyz'')"']

@@ -27,13 +27,41 @@ groups:
         for: 1m
         annotations:
           summary: Turns are being refused with 503.
+      - alert: FactfoldHasRefusedRecords
+        expr: factfold_refused_records > 0
+        annotations:
+          summary: Records sent through Celery could not be stored. `factfold refused` says why.
       - alert: FactfoldHasParkedTurns
         expr: factfold_parked_turns > 0
         for: 1h
         annotations:
           summary: "`factfold status` says why, and `factfold retry` puts them back."
+      - alert: FactfoldTenantIsStalled
+        expr: factfold_tenants_stalled > 0
+        for: 5m
+        annotations:
+          summary: A tenant's backlog does not move. `factfold tenants --unhealthy` names it.
+      - alert: FactfoldIndexingFails
+        expr: factfold_tenants_failing_indexing > 0
+        for: 10m
+        annotations:
+          summary: Search is missing new text. `factfold tenants --unhealthy` says where and why.
+      - alert: FactfoldChoreFails
+        expr: factfold_tenants_failing_chores > 0
+        for: 10m
+        annotations:
+          summary: Cutting, judging or expiry fails. `factfold tenants --unhealthy` says where and why.
+      - alert: FactfoldNightFailed
+        expr: factfold_tenants_with_failed_night > 0
+        annotations:
+          summary: "`factfold tenants --unhealthy` says where and why, and `factfold consolidate` runs it again."
       - alert: FactfoldMissesItsNights
         expr: factfold_tenants_not_consolidated > 0
         for: 1h
         annotations:
           summary: "`factfold reports` says why."
+      - alert: FactfoldCannotDeliver
+        expr: factfold_webhooks_in_trouble > 0
+        for: 15m
+        annotations:
+          summary: A receiver of webhooks fails or is behind. `factfold doctor` names its tenant.

@@ -19,7 +19,8 @@ NOT_RECORDED = "I keep no memory here."
 intents = discord.Intents(guilds=True, messages=True, message_content=True)
 bot = discord.Client(intents=intents, allowed_mentions=discord.AllowedMentions.none())
 memory = Client()
-recorder = attach(bot, {int(os.environ["DISCORD_GUILD_ID"]): memory}, direct_messages=memory)
+servers = memory if memory.serves_all_tenants else {int(os.environ["DISCORD_GUILD_ID"]): memory}
+recorder = attach(bot, servers, direct_messages=memory)
 
 tree = app_commands.CommandTree(bot)
 forget = app_commands.Group(name="forget", description="Make me forget")

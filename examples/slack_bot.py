@@ -22,7 +22,7 @@ web = WebClient(os.environ["SLACK_BOT_TOKEN"], os.environ.get("SLACK_API_URL", W
 
 app = App(client=web)
 memory = Client()
-recorder = attach(app, {app.client.auth_test()["team_id"]: memory})
+recorder = attach(app, memory if memory.serves_all_tenants else {app.client.auth_test()["team_id"]: memory})
 
 
 def is_direct(event: dict[str, Any]) -> bool:

@@ -4,6 +4,7 @@ import json
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Any
@@ -17,13 +18,22 @@ from pipeline.records.limits import MAX_LONG_LINE_BYTES
 from storage import carrying, locks, statistics, transfer
 from storage.database import Database
 from storage.older_exports import upgraded
-from storage.transfer import FORMER_TABLES, TABLES, Batch, Loader, UnknownColumn
+from storage.transfer import FORMER_TABLES, SETTINGS, TABLES, Batch, Loader, UnknownColumn
 
 FORMAT = "factfold-memory"
 VERSION = 2
 LAST_MIGRATIONS = {1: "0007_operations.sql"}
 """The last migration in the tables of each earlier version."""
 ROWS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Whose memory an export holds. The time of creation tells tenants of one name apart, and a move keeps it."""
+
+    tenant: str | None
+    created_at: str | None
+    has_memory: bool
 
 
 def exported(database: Database, tenant: str) -> Iterator[str]:
@@ -43,6 +53,24 @@ def is_export(path: Path) -> bool:
         return False
     with path.open("rb") as stream:
         return stream.read(100).removeprefix(BOM_UTF8).startswith(b'{"format": "%s"' % FORMAT.encode())
+
+
+def outline(path: Path) -> Outline | None:
+    """Read an export up to its first turn or claim. Returns None for any other file."""
+    if not is_export(path):
+        return None
+    with path.open("rb") as stream:
+        records, created_at = _records(stream), None
+        try:
+            tenant = next(records).get("tenant")
+            for record in records:
+                if record.get("table") == SETTINGS:
+                    created_at = record.get("row", {}).get("created_at")
+                elif record.get("table") in ("turns", "claims"):
+                    return Outline(tenant, created_at, has_memory=True)
+        except InputError:
+            return None
+    return Outline(tenant, created_at, has_memory=False)
 
 
 def load(database: Database, tenant: str, stream: IO[bytes]) -> Counter[str]:

@@ -45,3 +45,8 @@ def claims(connection: Connection, tenant: str) -> Iterator[list[Row]]:
 
 def texts(connection: Connection, tenant: str) -> Iterator[list[Row]]:
     return in_batches(connection, SQL["texts"], {"tenant": tenant})
+
+
+def remove_refused(connection: Connection, tenant: str) -> None:
+    """Remove the refused records that the carried erasures would have taken, with those of no tenant."""
+    connection.execute(SQL["remove_refused"], {"tenant": tenant})

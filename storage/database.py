@@ -1,27 +1,41 @@
 """The connection pool. Open it in the process that uses it, never before a fork."""
 
+import math
 import select
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
-from functools import partial
 from typing import Any, Self
 from uuid import uuid4
 
 import psycopg
-from psycopg.rows import DictRow, dict_row
+from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
+from psycopg.rows import DictRow
 from psycopg_pool import ConnectionPool
 
-from storage.migrate import migrate
+from storage.connection import CONNECT_SECONDS as CONNECT_SECONDS
+from storage.connection import ReadOnly, WatchedConnection, options_for
+from storage.migrate import due_migrations, migrate
+from storage.requirements import UnfitDatabase, check_server
 
 Connection = psycopg.Connection[DictRow]
 Row = DictRow
 
-CONNECT_SECONDS = 10
 POOL_SECONDS = 30
 RECONNECT_SECONDS = 4
+READ_ONLY_SECONDS = 0.5
+"""How long read-only connections are kept. They go on serving reads, and are not made again for each refused write."""
 ONLY_IF_ASKED = 2**62
 BATCH_ROWS = 1000
+
+
+class MigrationsDue(UnfitDatabase):
+    def __init__(self) -> None:
+        super().__init__(
+            "the database has not been migrated to this release",
+            "Stop any process of an earlier release, and run `factfold migrate`",
+        )
 
 
 class Database:
@@ -33,27 +47,37 @@ class Database:
         frozen_after: float = 0,
         lock_patience: float = 0,
         prepared: bool = False,
+        may_migrate: bool = True,
     ) -> None:
-        """Migrate, and open the pool.
+        """Check the server, migrate it or raise MigrationsDue, and open the pool.
 
         If they are set, Postgres ends a transaction that is idle for `frozen_after` seconds, and a statement that has
         waited `lock_patience` seconds for a lock raises LockNotAvailable.
         """
         # A direct connection first: its error names the cause, where the pool would only time out.
-        with psycopg.connect(url, autocommit=True, connect_timeout=CONNECT_SECONDS) as connection:
-            migrate(connection)
-        self._pool: ConnectionPool[Connection] = ConnectionPool(
+        with WatchedConnection.open(url) as connection:
+            make_ready(connection, may_migrate=may_migrate)
+            self._shares_sessions = connection.shares_sessions()
+        self._url = url
+        # Compiling a plan takes longer than any of these queries run.
+        self._settings = ["jit = off"]
+        if frozen_after:
+            self._settings.append(f"idle_in_transaction_session_timeout = {frozen_after * 1000:.0f}")
+        if lock_patience:
+            self._settings.append(f"lock_timeout = {lock_patience * 1000:.0f}")
+        self._read_only_from: float | None = None
+        self._recovery_seconds = frozen_after / 2
+        self._recovered_at = -math.inf
+        # A worker repeats its queries. A reader's have optional filters, and must be planned for their values.
+        threshold = 2 if prepared else ONLY_IF_ASKED
+        self._pool = ConnectionPool(
             url,
+            connection_class=WatchedConnection,
             min_size=1,
             max_size=connections,
-            kwargs={
-                "autocommit": True,
-                "row_factory": dict_row,
-                # A worker repeats its queries. A reader's have optional filters, and must be planned for their values.
-                "prepare_threshold": 2 if prepared else ONLY_IF_ASKED,
-                "connect_timeout": CONNECT_SECONDS,
-            },
-            configure=partial(_configure, frozen_after, lock_patience),
+            # Whether a pooler carries prepared statements over depends on settings that its clients cannot read.
+            kwargs=options_for(url) | {"prepare_threshold": None if self._shares_sessions else threshold},
+            configure=self._configure,
             timeout=POOL_SECONDS,
             # The pool's pauses between tries double without limit, so it starts afresh.
             reconnect_timeout=RECONNECT_SECONDS,
@@ -61,16 +85,31 @@ class Database:
             open=True,
         )
 
-    def connection(self, patience: float | None = None) -> AbstractContextManager[Connection]:
+    def connection(self, patience: float | None = None) -> AbstractContextManager[WatchedConnection]:
+        if (since := self._read_only_from) is not None and time.monotonic() - since > READ_ONLY_SECONDS:
+            self._read_only_from = None
+            self._pool.drain()
         return self._pool.connection(patience)
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        with self._pool.connection() as connection, connection.transaction():
+    def transaction(self) -> Iterator[WatchedConnection]:
+        with self.connection() as connection, connection.transaction():
             yield connection
 
+    def check_writable(self, patience: float | None = None) -> None:
+        """Raise an OperationalError unless a write would be taken now."""
+        with self.connection(patience) as connection:
+            if connection.is_read_only():
+                self._note_outage(error := ReadOnly())
+                raise error
+
+    @property
+    def is_recovering(self) -> bool:
+        """Whether an outage is so recent that a living worker may not have renewed its leases yet."""
+        return bool(self._recovery_seconds) and time.monotonic() < self._recovered_at + self._recovery_seconds
+
     @contextmanager
-    def snapshot(self) -> Iterator[Connection]:
+    def snapshot(self) -> Iterator[WatchedConnection]:
         """Open a read-only transaction in which all queries see one state."""
         with self.transaction() as connection:
             connection.execute("set transaction isolation level repeatable read, read only")
@@ -84,6 +123,42 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _configure(self, connection: WatchedConnection) -> None:
+        connection.introduce(self._url)
+        if connection.is_read_only():
+            self._note_outage(ReadOnly())
+        elif self._recovered_at == math.inf:
+            self._recovered_at = time.monotonic()
+        if self._shares_sessions:
+            connection.transaction_settings = "; ".join(f"set local {each}" for each in self._settings).encode()
+        else:
+            connection.execute("; ".join(f"set {each}" for each in self._settings).encode())
+        connection.on_outage = self._note_outage
+
+    def _note_outage(self, error: psycopg.Error) -> None:
+        """Replace every connection, since they all lead where this one does."""
+        self._recovered_at = math.inf
+        if not isinstance(error, ReadOnly):
+            self._pool.drain()
+        elif self._read_only_from is None:
+            self._read_only_from = time.monotonic()
+
+
+def make_ready(connection: WatchedConnection, *, may_migrate: bool) -> None:
+    """Refuse a server that cannot work. Then migrate it, or raise MigrationsDue."""
+    check_server(connection)
+    if not due_migrations(connection):
+        return
+    if not may_migrate:
+        raise MigrationsDue
+    try:
+        migrate(connection)
+    except (InsufficientPrivilege, InvalidSchemaName) as error:
+        raise UnfitDatabase(
+            f"the role {connection.info.user} may not migrate the database: {error.diag.message_primary}",
+            "Make it the database's owner, and have a superuser run `create extension if not exists vector` there",
+        ) from error
 
 
 def one(cursor: psycopg.Cursor[DictRow]) -> dict[str, Any]:
@@ -104,17 +179,6 @@ def now(connection: Connection) -> datetime:
     """Read the server's clock, which all workers share."""
     moment: datetime = one(connection.execute("select clock_timestamp() as now"))["now"]
     return moment
-
-
-def _configure(frozen_after: float, lock_patience: float, connection: Connection) -> None:
-    # Compiling a plan takes longer than any of these queries run.
-    connection.execute("set time zone 'UTC'; set jit = off")
-    if frozen_after:
-        connection.execute(
-            "select set_config('idle_in_transaction_session_timeout', %s, false)", [f"{frozen_after:.0f}s"]
-        )
-    if lock_patience:
-        connection.execute("select set_config('lock_timeout', %s, false)", [f"{lock_patience}s"])
 
 
 def _check(connection: Connection) -> None:

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from conflict.claims import content_id
+from conflict.claims import Claim, content_id
 from conflict.decisions import Decision
 from conflict.facts import Fact
 from conflict.fold import Folded
 from conflict.state import SlotState, Timeline, is_of_one_value
-from storage import changes
+from storage import changes, events, fold_events
+from storage.channels import PUBLIC
 from storage.database import Connection, Row, now
 from storage.named_queries import as_json, load
 
@@ -26,6 +28,9 @@ _AS_HIDDEN = {
     "evidence": {"hidden": True},
 }
 Item = Fact | Decision | str
+NEWS_AGE = timedelta(hours=1)
+NEWS_CLAIMS = 100
+"""The events of a fold are a backfill's if its new claims are all older than that, or more than this many."""
 
 
 class FoldKey(NamedTuple):
@@ -85,9 +90,22 @@ def public_slots_of(connection: Connection, tenant: str, subjects: Collection[st
     return {row["subject"]: row["slots"] for row in rows}
 
 
-def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result]) -> None:
+def save(
+    connection: Connection,
+    tenant: str,
+    results: Mapping[FoldKey, Result],
+    added: Collection[Claim],
+    *,
+    backfill: bool = False,
+) -> None:
+    """Store folds with their events. `added` are the claims whose arrival caused them.
+
+    `backfill` says that the events are no news, whatever the claims.
+    """
     # Read after the locks were taken, so that recorded time never runs backwards within a slot.
-    scope = {"tenant": tenant, "now": now(connection)}
+    moment = now(connection)
+    scope = {"tenant": tenant, "now": moment}
+    caused: list[events.Event] = []
 
     def write(query: str, rows: list[Row]) -> None:
         if rows:
@@ -95,7 +113,10 @@ def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result])
 
     for table in _AS_HIDDEN:
         wanted = {key: _wanted(table, result) for key, result in results.items()}
-        stale, fresh = _difference(_stored(connection, tenant, table, results, wanted), wanted)
+        stored = list(_stored(connection, tenant, table, results, wanted))
+        stale, fresh = _difference(stored, wanted)
+        if table in fold_events.TYPES_OF:
+            caused += _events(connection, tenant, table, stored, stale, fresh)
         write(f"close_{table}", stale)
         write(f"add_{table}", fresh)
     emptied = {key for key, result in results.items() if result.folded.state.last is None}
@@ -106,6 +127,8 @@ def save(connection: Connection, tenant: str, results: Mapping[FoldKey, Result])
     write("drop_other_timelines", [key._asdict() | {"kept": dict.fromkeys(kept[key])} for key in replaced])
     write("save_timelines", [key._asdict() | {"id": id_, "state": kept[key][id_]} for key in kept for id_ in kept[key]])
     changes.note(connection, tenant, {(key.subject, key.audience) for key in results})
+    is_old = bool(added) and all(claim.said_at < moment - NEWS_AGE for claim in added)
+    events.add(connection, tenant, caused, moment, backfill=backfill or is_old or len(added) > NEWS_CLAIMS)
 
 
 def hide_from_other_audiences(connection: Connection, tenant: str, channels: Collection[str]) -> None:
@@ -159,7 +182,23 @@ def _stored(
         yield from connection.execute(SQL[f"{table}_by_id"], {"tenant": tenant, "rows": as_json(named)})
 
 
-def _difference(stored: Iterator[Row], wanted: dict[FoldKey, list[Row]]) -> tuple[list[Row], list[Row]]:
+def _events(
+    connection: Connection, tenant: str, table: str, stored: list[Row], stale: list[Row], fresh: list[Row]
+) -> Iterator[events.Event]:
+    """Work out the events of a difference that is about to be written."""
+    before, closed, opened = ({(row["audience"], row["id"]): row for row in rows} for rows in (stored, stale, fresh))
+    changed = closed | opened
+    # Where an overlay has no row its readers see the public one, which is not loaded unless it was folded too.
+    beneath = {id_ for audience, id_ in changed if audience != PUBLIC and (PUBLIC, id_) not in before}
+    if beneath:
+        asked = as_json([{"audience": PUBLIC, "id": id_} for id_ in beneath])
+        found = connection.execute(SQL[f"{table}_by_id"], {"tenant": tenant, "rows": asked})
+        before |= {(PUBLIC, row["id"]): row for row in found}
+    after = {key: row for key, row in before.items() if key not in closed} | opened
+    return fold_events.between(table, before, after, changed)
+
+
+def _difference(stored: list[Row], wanted: dict[FoldKey, list[Row]]) -> tuple[list[Row], list[Row]]:
     """Return the stored rows that no longer hold, and the wanted rows that are not stored."""
     fresh: dict[tuple[str, str], dict[str, Any]] = {
         (key.audience, row["id"]): key._asdict() | row for key, rows in wanted.items() for row in rows

@@ -1,6 +1,7 @@
 """How a tenant's pipeline and its conflicts are faring."""
 
 from collections import Counter
+from collections.abc import Collection
 from datetime import timedelta
 
 from storage import consolidations, providers, tenants
@@ -13,7 +14,6 @@ REPORTS_SHOWN = 14
 TURNS_COUNTED = 5000
 CONFLICTS_READ = 1000
 SLOTS_READ = 100
-SWEEP_OVERDUE = timedelta(seconds=30)
 WORK_OVERDUE = timedelta(minutes=2)
 
 
@@ -32,6 +32,12 @@ def overview(connection: Connection, tenant: str) -> Row:
     )
 
 
+def totals_among(connection: Connection, tenant: str, granted: Collection[str] | None) -> Row:
+    """Count what `status` does, in public memory and the granted private channels. None grants all of them."""
+    scope = {"tenant": tenant, "granted": None if granted is None else list(granted)}
+    return one(connection.execute(SQL["totals_among"], scope))
+
+
 def parked_turns(connection: Connection, tenant: str, audience: str, offset: int, limit: int) -> list[Row]:
     """List the parked turns that an audience may see, the earliest first."""
     scope = {"tenant": tenant, "audience": audience, "offset": offset, "limit": limit}
@@ -41,14 +47,15 @@ def parked_turns(connection: Connection, tenant: str, audience: str, offset: int
 def _work(connection: Connection, tenant: str) -> Row:
     """Say what waits, and what keeps it waiting. A count above `turns_counted` is only a lower bound."""
     backlog = one(connection.execute(SQL["backlog"], {"tenant": tenant, "limit": TURNS_COUNTED + 1}))
-    outages, budget, moment = providers.outages(connection), tenants.budget(connection, tenant), now(connection)
+    outages = providers.outages(connection, awaiting_trial=False)
+    budget, moment = tenants.budget(connection, tenant), now(connection)
     is_overdue = moment - (backlog["untaken_since"] or moment) > WORK_OVERDUE
     return {
         "backlog": backlog,
         "turns_counted": TURNS_COUNTED,
         "outages": outages,
         "budget": budget,
-        "is_sweeping": backlog["swept_at"] is not None and moment - backlog["swept_at"] <= SWEEP_OVERDUE,
+        "is_sweeping": backlog["swept_at"] is not None and moment - backlog["swept_at"] <= tenants.SWEEP_OVERDUE,
         "is_stalled": is_overdue and not outages and not budget.is_spent,
         "now": moment,
     }

@@ -1,5 +1,8 @@
 """The metrics of a whole installation."""
 
+from collections import Counter
+
+from storage import tenants, webhooks
 from storage.database import Connection, Row, one
 from storage.named_queries import load
 
@@ -11,7 +14,19 @@ def note_sweep(connection: Connection) -> None:
 
 
 def read(connection: Connection) -> Row:
-    return one(connection.execute(SQL["read"]))
+    return one(connection.execute(SQL["read"])) | {"webhooks_in_trouble": len(webhooks.in_trouble(connection))}
+
+
+def unhealthy_tenants(connection: Connection, silence_seconds: float) -> Row:
+    """Count the tenants that have each kind of problem, where `read` has no figure for it."""
+    rows = tenants.overview(connection, silence_seconds=silence_seconds)
+    found = Counter(kind for row in rows for kind in row["problems"])
+    return {
+        "tenants_stalled": found["stalled"],
+        "tenants_with_failed_night": found["night_failed"],
+        "tenants_failing_indexing": found["indexing"],
+        "tenants_failing_chores": found["chore"],
+    }
 
 
 def versions(connection: Connection) -> Row:

@@ -1,5 +1,6 @@
 """Bring a database up to this release's schema."""
 
+import re
 from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
@@ -10,7 +11,8 @@ from psycopg.rows import tuple_row
 from storage.named_queries import load
 
 SQL = load("migrate")
-SCRIPTS = {path.name: path for path in files("storage").joinpath("migrations").iterdir()}
+is_script = re.compile(r"\d{4}_\w+\.sql").fullmatch
+SCRIPTS = {path.name: path for path in files("storage").joinpath("migrations").iterdir() if is_script(path.name)}
 VIEWS = "memory_v1"
 
 

@@ -1,7 +1,7 @@
 """How model servers are doing: which are paused and why, what embedding costs, and whether replies hold claims."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from storage.database import Connection, one
@@ -12,6 +12,7 @@ SQL = load("providers")
 LONGEST_BACKOFF_SECONDS = 60
 LONGEST_RETRY_AFTER_SECONDS = 24 * 3600
 EMPTY_WINDOWS_IN_A_ROW = 100
+TRIAL_INTERVAL = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,23 @@ def state(connection: Connection, provider: str) -> Literal["well", "failing", "
 
 
 def is_paused(connection: Connection, provider: str) -> bool:
-    return state(connection, provider) == "paused"
+    """Whether not even a trial call may be made."""
+    row = connection.execute(SQL["state"], {"provider": provider}).fetchone()
+    return row is not None and row["is_paused"] and row["trial"] != "granted"
+
+
+def grant_trial(connection: Connection) -> None:
+    """Let one job through each pause, which ends if it is answered. All tenants together get one a minute."""
+    connection.execute(SQL["grant_trial"], {"interval": TRIAL_INTERVAL})
+
+
+def take_trial(connection: Connection, provider: str) -> bool:
+    return connection.execute(SQL["take_trial"], {"provider": provider}).rowcount > 0
+
+
+def return_trial(connection: Connection, provider: str) -> None:
+    """Give the trial back, unless a call has used it up by ending in `answered` or `pause`."""
+    connection.execute(SQL["return_trial"], {"provider": provider})
 
 
 def pause(connection: Connection, provider: str, reason: str, retry_after: float | None, *, needs_person: bool) -> None:
@@ -54,8 +71,9 @@ def resume_all(connection: Connection) -> None:
     connection.execute(SQL["resume_all"])
 
 
-def outages(connection: Connection) -> list[Outage]:
-    return [Outage(**row) for row in connection.execute(SQL["outages"])]
+def outages(connection: Connection, *, awaiting_trial: bool = True) -> list[Outage]:
+    """List the failing providers, with or without those whose trial no worker has wanted so far."""
+    return [Outage(**row) for row in connection.execute(SQL["outages"], {"awaiting_trial": awaiting_trial})]
 
 
 def count_embedding(connection: Connection, tenant: str, model: str, tokens: int, seconds: float) -> None:

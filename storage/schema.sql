@@ -8,7 +8,7 @@
 --    5. The fold              claims, verdicts and rulings become facts and a conflict log
 --    6. Consolidation         episodes, lessons and profiles are written each night
 --    7. Search                facts, summaries and turns are indexed
---    8. The change feed       replicas learn what to fetch again
+--    8. The change feed       replicas learn what to fetch again, and subscribers hear of events
 --    9. SQL readers           row-level policies, and the views of memory_v1
 --   10. Operations
 --
@@ -38,17 +38,29 @@ create table tenants (
     created_at       timestamptz not null default now()
 );
 
--- An access token belongs to one tenant. Only its hash is stored.
+-- A new tenant begins with these settings. It has no row until the operator has chosen some.
+create table tenant_defaults (
+    is_only_row      boolean primary key default true check (is_only_row),
+    daily_tokens     bigint check (daily_tokens >= 0),
+    keep_turns_days  integer check (keep_turns_days >= 0),
+    keep_traces_days integer check (keep_traces_days >= 0),
+    timezone         text collate "C" not null default 'UTC'
+);
+
+-- An access token belongs to one tenant, or reaches all. Only its hash is stored.
 create table tokens (
-    tenant     text collate "C" not null,
+    tenant     text collate "C",  -- Null is all of them, and then each request names one.
     id         text collate "C" primary key,
     digest     bytea not null unique,
     name       text not null,
-    scopes     text[] not null check (scopes <@ '{write,read,review,sql}' and scopes <> '{}'),
+    scopes     text[] not null check (scopes <@ '{write,read,review,sql,admin}' and scopes <> '{}'),
     channels   text[],  -- The private channels that it may read. Null is all of them.
     sql_role   name unique,  -- The Postgres login whose password it is, if it has the scope sql.
     created_at timestamptz not null default now(),
-    revoked_at timestamptz
+    revoked_at timestamptz,
+    constraint tokens_reach check (
+        case when tenant is null then 'sql' <> all(scopes) and sql_role is null else 'admin' <> all(scopes) end
+    )
 );
 
 
@@ -265,7 +277,9 @@ create table providers (
     failing_from timestamptz,  -- Null once it has answered again.
     failures     integer not null default 0,
     reason       text,
-    needs_person boolean not null default false  -- Waiting will not help, as with a wrong API key.
+    needs_person boolean not null default false,  -- Waiting will not help, as with a wrong API key.
+    trial        text collate "C" check (trial in ('granted', 'taken')),  -- One job may pass the pause, for an analyst.
+    trial_granted_at timestamptz
 );
 
 -- File a list of sources under its tenant, for their indexes. See "Steering the planner" in storage/README.md.
@@ -1081,6 +1095,86 @@ begin
     where (tenant, profiles.subject, profiles.audience) = (owner, touched.subject, touched.audience) and not is_wrong;
 end $$;
 
+-- An event says that something changed for the readers of an audience. It holds no text, only a reference, and is
+-- worded from what its reader may see at the time of reading. An audience's oldest row may be a `horizon`, which says
+-- that events up to there are missing.
+create table events (
+    tenant    text collate "C" not null,
+    id        uuid primary key default gen_random_uuid(),  -- It is also the cursor, so a cursor counts nothing.
+    position  bigint generated always as identity,  -- Within a tenant, it rises in the order of the commits.
+    audience  text collate "C" not null,
+    unless    text[] collate "C" not null default '{}',  -- The channels whose overlay has its own copy of the row.
+    type      text collate "C" not null,
+    reference text collate "C" not null,  -- A fact's or decision's id, the hash of a person's, or when a night began.
+    backfill  boolean not null default false,
+    at        timestamptz not null default clock_timestamp()
+);
+create index events_in_order on events (tenant, audience, position);
+alter table events enable row level security;
+
+-- Give an event its position as its transaction commits. The lock lasts until the commit is visible, so no event ever
+-- appears behind one that has been read. It is the last lock taken, and no client is waited for under it.
+create function place_event() returns trigger language plpgsql set enable_seqscan = off as $$
+begin
+    perform pg_advisory_xact_lock(hashtextextended(new.tenant, 26));
+    update events set position = default where id = new.id;
+    return null;
+end $$;
+create constraint trigger place_event after insert on events deferrable initially deferred
+for each row execute function place_event();
+
+-- Announce the end of a consolidation. Its report counts private work too, so the event has none of it.
+create function announce_consolidation() returns trigger language plpgsql as $$
+begin
+    insert into events (tenant, audience, type, reference)
+    values (new.tenant, '', 'consolidation.finished', to_jsonb(new.started_at) #>> '{}');
+    return null;
+end $$;
+create trigger announce_consolidation after update of report on consolidations
+-- Not for a run that broke off, or whose process died.
+for each row when (old.report is null and new.report ? 'episodes' and new.slept_at is not null)
+execute function announce_consolidation();
+
+-- A webhook is a receiver that follows the events with a cursor of its own.
+create table webhooks (
+    tenant          text collate "C" not null,
+    id              text collate "C" primary key,
+    url             text not null,
+    secret          text not null,
+    types           text[] not null,
+    channel         text collate "C",  -- It also gets this channel's private events.
+    created_at      timestamptz not null default now(),
+    cursor          uuid not null,  -- The last event that was delivered or passed over.
+    backfill_from   timestamptz,  -- With `backfill_sent`, how many of a backfill's events it was sent since when.
+    backfill_sent   integer not null default 0,
+    skipped_after   uuid,  -- With `skipped_because`, where a gap begins that it has yet to be told of.
+    skipped_because text check (skipped_because in ('backfill', 'lost')),
+    notice_due_at   timestamptz not null default now(),
+    due_at          timestamptz default now(),  -- It lies ahead during a lease or a backoff. Null after a 410.
+    lease_token     uuid,
+    delivered_at    timestamptz,
+    failures        integer not null default 0,
+    failing_from    timestamptz,
+    reason          text
+);
+create index webhooks_by_tenant on webhooks (tenant);
+alter table webhooks enable row level security;
+
+-- List the receivers that have something to be sent, each with when the first of it happened.
+create view webhooks_behind with (security_invoker) as
+select tenant, id, since from webhooks
+cross join lateral (
+    select least(min(next.at), case when skipped_after is not null and notice_due_at <= now() then notice_due_at end) as since
+    from unnest(array['', channel]) as followed (audience)
+    cross join lateral (
+        select at from events
+        where (tenant, audience) = (webhooks.tenant, followed.audience)
+            and position > coalesce((select position from events where id = webhooks.cursor), 0)
+        order by position limit 1
+    ) as next
+) as waiting
+where since is not null;
+
 
 -- 9. SQL readers ------------------------------------------------------------------------------------------------------
 -- A token with the scope sql is a Postgres login. The views run with the caller's rights, so the policies hold for them
@@ -1318,6 +1412,22 @@ create table chore_failures (
 -- A parallel build of an HNSW index needs more shared memory than a container has by default.
 alter table vectors set (parallel_workers = 0);
 
+-- These records came through Celery and could not be stored. Their sender gets no answer, so they wait for the operator.
+create table refused (
+    tenant     text collate "C" not null,  -- Empty if the task named none that is valid.
+    id         bytea not null,  -- A digest, so that a task which comes twice is kept once.
+    channel    text collate "C",
+    turn       text collate "C",
+    thread     text collate "C",
+    terms      text[] collate "C" not null,  -- The ids and words in it that may name someone, for an erasure to find.
+    record     text,  -- Redacted JSON. Null if it could not be read, or may be of what was erased.
+    cause      text not null,
+    backfill   boolean not null,
+    refused_at timestamptz not null default clock_timestamp(),
+    primary key (tenant, id)
+);
+alter table refused enable row level security;
+
 -- This lists the migrations that have been applied. storage/migrate.py creates it.
 create table factfold_migrations (
     name       text primary key,
@@ -1326,6 +1436,7 @@ create table factfold_migrations (
 
 -- The other tables have no policy, so a role that the server grants every new table to reads nothing from them.
 alter table tenants enable row level security;
+alter table tenant_defaults enable row level security;
 alter table tokens enable row level security;
 alter table merged_ids enable row level security;
 alter table turn_revisions enable row level security;

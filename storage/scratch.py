@@ -8,12 +8,9 @@ SQL = load("scratch")
 
 
 def hold(connection: Connection, run: str) -> None:
-    """Keep the tenants named `RUN-1`, `RUN-2` and so on for as long as this connection lasts."""
+    """Keep the tenants named `RUN-1`, `RUN-2` and so on for as long as this transaction lasts."""
     connection.execute(SQL["hold"], {"run": run})
-
-
-def release(connection: Connection, run: str) -> None:
-    connection.execute(SQL["release"], {"run": run})
+    connection.execute(SQL["stay_open"])
 
 
 def remove_abandoned(connection: Connection) -> None:

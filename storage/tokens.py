@@ -1,4 +1,4 @@
-"""Tokens: each is bound to a tenant and its scopes, and only its hash is stored."""
+"""Tokens: each has its scopes and is for one tenant or for all, and only its hash is stored."""
 
 import hashlib
 import secrets
@@ -14,6 +14,8 @@ from storage.named_queries import composed, load
 SQL = load("tokens")
 
 READING_ROLE = "factfold_reader"
+# By this a client knows, with no server to ask, that its calls must name a tenant. It grants nothing.
+ALL_TENANTS_PREFIX = "ff_all_"
 
 
 class Scope(StrEnum):
@@ -21,13 +23,15 @@ class Scope(StrEnum):
     READ = "read"
     REVIEW = "review"
     SQL = "sql"
+    ADMIN = "admin"
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
+class Token:
     """What a token allows."""
 
-    tenant: str
+    tenant: str | None
+    """None is all of them."""
     id: str
     name: str
     scopes: list[str]
@@ -39,6 +43,13 @@ class Grant:
 
 
 @dataclass(frozen=True, slots=True)
+class Grant(Token):
+    """What a token allows in the one tenant that a request is for."""
+
+    tenant: str
+
+
+@dataclass(frozen=True, slots=True)
 class Issued:
     id: str
     token: str
@@ -47,9 +58,15 @@ class Issued:
 
 
 def create(
-    connection: Connection, tenant: str, scopes: Collection[Scope], channels: Collection[str] | None, name: str = ""
+    connection: Connection,
+    tenant: str | None,
+    scopes: Collection[Scope],
+    channels: Collection[str] | None,
+    name: str = "",
 ) -> Issued:
-    token_id, token = secrets.token_hex(6), f"ff_{secrets.token_hex(24)}"
+    """Make a token for a tenant, or with None for all tenants."""
+    prefix = ALL_TENANTS_PREFIX if tenant is None else "ff_"
+    token_id, token = secrets.token_hex(6), prefix + secrets.token_hex(24)
     issued = Issued(token_id, token, f"{READING_ROLE}_{token_id}" if Scope.SQL in scopes else None)
     row = {"tenant": tenant, "id": token_id, "digest": _digest(token), "name": name, "sql_role": issued.sql_role}
     allowed = {"scopes": sorted(set(map(str, scopes))), "channels": None if channels is None else sorted(channels)}
@@ -60,16 +77,17 @@ def create(
     return issued
 
 
-def find(connection: Connection, token: str) -> Grant | None:
+def find(connection: Connection, token: str) -> Token | None:
     row = connection.execute(SQL["find"], {"digest": _digest(token)}, prepare=True).fetchone()
-    return Grant(**row) if row else None
+    return Token(**row) if row else None
 
 
-def of_tenant(connection: Connection, tenant: str) -> list[Row]:
+def of_tenant(connection: Connection, tenant: str | None) -> list[Row]:
+    """List a tenant's own tokens, or with None those for all tenants."""
     return connection.execute(SQL["of_tenant"], {"tenant": tenant}).fetchall()
 
 
-def revoke(connection: Connection, tenant: str, token_id: str) -> bool:
+def revoke(connection: Connection, tenant: str | None, token_id: str) -> bool:
     """Revoke a token and drop its SQL login. False if the tenant has no such token."""
     row = connection.execute(SQL["revoke"], {"tenant": tenant, "id": token_id}).fetchone()
     if row and row["sql_role"]:

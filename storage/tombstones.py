@@ -64,6 +64,12 @@ def among(connection: Connection, tenant: str, ids: Mapping[Kind, Collection[str
     return Tombstones({(row["kind"], row["id"]): row["until"] for row in rows})
 
 
+def people_in_any_tenant(connection: Connection, ids: Collection[str]) -> Tombstones:
+    """Load the tombstones that any tenant has on people with these ids."""
+    rows = connection.execute(SQL["people_in_any_tenant"], {"ids": list(ids)})
+    return Tombstones({("person", row["id"]): row["until"] for row in rows})
+
+
 def add(
     connection: Connection, tenant: str, kind: Kind, ids: Collection[str], *, for_ever: bool, erasure: str | None = None
 ) -> None:

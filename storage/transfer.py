@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from psycopg import sql
 
-from storage import changes
+from storage import changes, events
 from storage.database import Connection, Row, one
 from storage.named_queries import as_json, composed, load
 
@@ -31,7 +31,10 @@ TABLES = (
     *("summaries", "rulings", "profiles", "consolidations", "reads"),
 )
 FORMER_TABLES = ("summary_sources",)
-LEFT_BEHIND = ("tokens", "tenant_service", "staged_extractions", "changes", "unembedded", "chore_failures")
+LEFT_BEHIND = (
+    *("tokens", "tenant_service", "staged_extractions", "changes", "unembedded", "chore_failures"),
+    *("events", "webhooks", "refused"),
+)
 # Their ids are serial numbers, which another home has given to other rows.
 RENUMBERED = ("windows", "traces", "rulings")
 
@@ -91,6 +94,7 @@ class Loader:
     def finish(self) -> None:
         self._connection.execute(SQL["settle"], {"tenant": self._tenant})
         changes.note_everything(self._connection, self._tenant)
+        events.restart(self._connection, self._tenant)
 
     def _renumber(self, table: str, rows: Sequence[Row]) -> None:
         fresh = self._connection.execute(SQL["new_ids"], {"table": table, "count": len(rows)})

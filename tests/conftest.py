@@ -8,6 +8,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
+from redis import Redis
 
 from evals.scripted_model import ScriptedModel
 from factfold.embedded.home import stop_all
@@ -25,6 +26,7 @@ from tests.memory import Memory
 from tests.server import Api
 from workers.factories import build_embedder
 from workers.settings import Settings
+from workers.transport import INSTALLATION_KEY
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -61,6 +63,9 @@ def servers(tmp_path_factory):
 
 @pytest.fixture
 def database_url(servers):
+    # Each database is an installation of its own, and all use one Redis in turn.
+    with Redis.from_url(servers.redis_url) as redis:
+        redis.delete(INSTALLATION_KEY)
     return servers.new_database()
 
 

@@ -25,6 +25,10 @@ class Api:
         with self.services.database.connection() as connection:
             return tokens.create(connection, tenant, list(map(Scope, scopes)), None if all_channels else channels).token
 
+    def request(self, method, path, token, tenant=None, **options):
+        named = {} if tenant is None else {"Factfold-Tenant": tenant}
+        return self.http.request(method, path, headers={"Authorization": f"Bearer {token}"} | named, **options)
+
     def get(self, path, token, **parameters):
         return self.http.get(path, params=parameters or None, headers={"Authorization": f"Bearer {token}"})
 

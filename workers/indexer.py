@@ -6,6 +6,7 @@ from collections.abc import Collection
 from psycopg.errors import LockNotAvailable
 
 from pipeline.models.embedders import Embedder
+from pipeline.models.hosted_embedder import BudgetSpent
 from pipeline.read.search.indexing import embed_some, finish, index_some_turns
 from storage import indexing
 from storage.database import Connection, Database
@@ -47,7 +48,7 @@ class Indexer:
                 if embed_some(self._database, self._embedder, tenant):
                     return True
                 finish(self._patient, tenant)
-            except LockNotAvailable:
+            except (LockNotAvailable, BudgetSpent):
                 raise
             except Exception:
                 self._paused_until[tenant] = time.monotonic() + PAUSE_SECONDS

@@ -48,6 +48,12 @@ def configure_logging(level: str) -> None:
     # These log a line for every task or request.
     for chatty in ("celery.app.trace", "celery.worker.strategy", "celery.beat", "httpx", "httpx2", "mcp"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
+    logging.getLogger("celery.app.trace").addFilter(_is_not_requeue)
+
+
+def _is_not_requeue(record: logging.LogRecord) -> bool:
+    """A tenant's backlog goes back to its queue many times a second."""
+    return not (record.exc_info and getattr(record.exc_info[1], "requeue", False))
 
 
 def _log_uncaught(error: BaseException | None) -> None:

@@ -5,12 +5,20 @@ import json
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import Any
+
+import psycopg
+from celery.signals import worker_init
 
 from pipeline.extract.leases import LeaseKeeper
 from pipeline.extract.worker import WindowProcessor
-from storage.database import Connection, Database
+from storage.connection import WatchedConnection
+from storage.database import Connection, Database, make_ready
+from storage.migrate import SchemaTooNew
+from storage.requirements import UnfitDatabase
 from workers.celery import LIVE_CALLS
 from workers.chores import Chore
 from workers.cutter import Cutter
@@ -41,6 +49,7 @@ class Runtime:
             settings.database_url,
             frozen_after=max(settings.lease_seconds, LEAST_FROZEN_SECONDS),
             prepared=True,
+            may_migrate=False,
         )
         self.database = pool(connections=min(settings.concurrency + 4, MAX_CONNECTIONS))
         self.chores = pool(connections=CHORE_CONNECTIONS, lock_patience=LOCK_PATIENCE_SECONDS)
@@ -77,6 +86,17 @@ def runtime() -> Runtime:
             # A full collection stops every thread, and would walk all that was imported each time.
             gc.freeze()
         return _runtime
+
+
+@worker_init.connect
+def _refuse_unfit_database(**_: Any) -> None:
+    """End a worker before it takes a task. A database that is only away is waited for."""
+    if url := Settings().database_url:
+        with suppress(psycopg.OperationalError), WatchedConnection.open(url) as connection:
+            try:
+                make_ready(connection, may_migrate=False)
+            except (UnfitDatabase, SchemaTooNew) as error:
+                sys.exit(f"Error: {error}")
 
 
 def stop_runtime() -> None:

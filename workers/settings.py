@@ -7,7 +7,7 @@ import platformdirs
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from pipeline.extract.packs import PACK_TOKENS
+from pipeline.extract.defaults import PACK_TOKENS
 from pipeline.models.store import ModelStore
 from workers.urls import checked_base_url, checked_database_url, checked_redis_url
 

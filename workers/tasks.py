@@ -1,34 +1,42 @@
-"""The Celery tasks. Each finds its work in Postgres, and only `factfold.ingest` carries text."""
+"""The Celery tasks that find their work in Postgres, and so carry no text."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
-import psycopg
 import structlog
 from celery.signals import worker_init, worker_ready, worker_shutting_down
 from kombu.exceptions import OperationalError
 from psycopg.errors import LockNotAvailable
 
 from pipeline.extract.leases import recover_expired
-from pipeline.ingest.live import live_turn, validate_batch
-from pipeline.ingest.turns import Stored, is_urgent, store_batch
 from pipeline.privacy.expiry import expire
-from pipeline.records.fields import is_id
 from pipeline.window.assign import close_due_windows
-from storage import consolidations, metrics, providers, queue, retention, scratch, statements, statistics
+from storage import (
+    clock,
+    consolidations,
+    metrics,
+    providers,
+    queue,
+    retention,
+    scratch,
+    statements,
+    statistics,
+    webhooks,
+)
 from storage.database import now
 from workers.celery import EXTRACT_QUEUE, app, queue_for
+from workers.delivery import deliver
 from workers.factories import break_policy
 from workers.model_choice import destination
 from workers.runtime import Runtime, runtime, stop_runtime
 from workers.settings import Settings
 
 WAKE_UPS = 16
-CHORE_EXPIRES_SECONDS = 20
 INDEXING_SECONDS = 10
 
 log = structlog.get_logger()
@@ -38,6 +46,8 @@ log = structlog.get_logger()
 def sweep() -> None:
     """Close the windows that are due, recover expired leases, and wake workers for what is ready."""
     state = runtime()
+    with suppress(LockNotAvailable):
+        clock.follow_step(state.chores, timedelta(seconds=state.settings.lease_seconds))
     state.cutter.cut_due()
     recover_expired(state.chores, state.tenants)
     with state.chores.connection() as connection:
@@ -47,10 +57,12 @@ def sweep() -> None:
         statistics.refresh(connection)
         is_paused = providers.is_paused(connection, state.provider)
         ready = 0 if is_paused else queue.ready_count(connection, WAKE_UPS, state.tenants)
+    if state.served(webhooks.tenants_with_work):
+        deliver.apply_async()
     if state.reconciler and state.served(statements.tenants_with_work):
-        judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
+        judge.apply_async()
     if state.served(state.indexer.tenants_with_work):
-        index.apply_async(expires=CHORE_EXPIRES_SECONDS)
+        index.apply_async()
     if ready:
         _wake_for(ready)
 
@@ -83,27 +95,6 @@ def _extract_live() -> bool:
     return True
 
 
-@app.task(
-    name="factfold.ingest",
-    acks_late=True,
-    autoretry_for=(psycopg.OperationalError,),
-    max_retries=None,
-    retry_backoff=True,
-    retry_backoff_max=60,
-)
-def ingest(tenant: str, turns: list[object], backfill: bool = False) -> None:
-    """Store turn records that were sent through Celery. Until this commits, Redis holds the only copy."""
-    if not (isinstance(turns, list) and is_id(tenant)):
-        log.error("task refused: factfold.ingest takes a tenant's name and a list of turns")
-        return
-    records, faults = validate_batch(turns, live_turn, tenant)
-    for fault in faults:
-        log.error("record refused", tenant=tenant, index=fault.index, field=fault.field)
-    store_batch(runtime().database, tenant, records, Stored(), live=not backfill)
-    if not backfill and is_urgent(records):
-        hurry(tenant)
-
-
 @app.task(name="factfold.judge")
 def judge() -> None:
     """Give each tenant a round of reconciling, and queue itself again if that got anywhere."""
@@ -112,7 +103,7 @@ def judge() -> None:
         with state.judging.attempt(tenant):
             progressed |= bool(state.reconciler and state.reconciler.work(tenant))
     if progressed:
-        judge.apply_async(expires=CHORE_EXPIRES_SECONDS)
+        judge.apply_async()
 
 
 @app.task(name="factfold.index")
@@ -120,7 +111,7 @@ def index() -> None:
     """Index and embed new passages for a few seconds, and queue itself again if more are left."""
     state = runtime()
     if state.indexer.work_for(INDEXING_SECONDS, state.served(state.indexer.tenants_with_work)):
-        index.apply_async(expires=CHORE_EXPIRES_SECONDS)
+        index.apply_async()
 
 
 @app.task(name="factfold.consolidate")

@@ -1,23 +1,21 @@
 """The client: writes go through the spool, reads straight to the server."""
 
 import asyncio
-import atexit
+import copy
 import os
-import threading
-import weakref
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from platformdirs import user_state_path
 
-from factfold_client.api import Api, credentials
-from factfold_client.entries import Receipt, Route
+from factfold_client.api import ALL_TENANTS_PREFIX, Parameter, credentials, tenant_name
+from factfold_client.entries import Receipt, Route, Tenant
 from factfold_client.errors import FactfoldError, Problem, Reporter, StillQueued
+from factfold_client.link import Link
 from factfold_client.records import (
     Claim,
     Context,
@@ -32,28 +30,12 @@ from factfold_client.records import (
     Turn,
     Visibility,
 )
-from factfold_client.sender import Sender
-from factfold_client.spool import Spool
-from factfold_client.spool_folder import SpoolFolder
 
-# A batch may wait for a re-fold, which is no reason to send it again.
-_DELIVERY_TIMEOUT = 60
-_EXIT_TIMEOUT = 2
 _LONGEST_QUESTION = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class _Running:
-    """A client's connections, spool and threads: all that a forked child must not share with its parent."""
-
-    api: Api
-    spool: Spool
-    sender: Sender
-    threads: ThreadPoolExecutor
-
-
 class Client:
-    """One tenant's memory. Safe to share between threads and event loops.
+    """One tenant's memory, or through `for_tenant` that of many. Safe to share between threads and event loops.
 
     `enqueue`, `delete`, `end_thread`, `delete_thread`, `update_channel` and `delete_channel` never wait, and return
     False only if the spool is full, which it never is for a deletion or a closing. The other methods wait, and `aio`
@@ -74,50 +56,58 @@ class Client:
         # A client that is given another tenant's token must not inherit this one's records.
         if token is None and previous_tokens is None:
             previous_tokens = os.environ.get("FACTFOLD_PREVIOUS_TOKENS", "").replace(",", " ").split()
-        self._url, self._token = credentials(url, token)
-        self._previous_tokens = previous_tokens or ()
+        url, token = credentials(url, token)
         root = spool or os.environ.get("FACTFOLD_SPOOL") or user_state_path("factfold-client")
-        self._spool_root = None if spool is False else Path(root).expanduser().absolute()
-        self._max_spool_bytes = max_spool_bytes
-        self._timeout = timeout
-        self._report = Reporter(on_problem)
-        self._starting = threading.Lock()
-        self._is_closed = False
-        self._running: _Running | None = self._start()
+        folder = None if spool is False else Path(root).expanduser().absolute()
+        self._link = Link(url, token, previous_tokens or (), folder, max_spool_bytes, timeout, Reporter(on_problem))
+        self._tenant: Tenant = None
+        self._named: WeakValueDictionary[str, Client] = WeakValueDictionary()
         self.aio = AsyncMethods(self)
-        _clients.add(self)
-        atexit.register(self._close_at_exit)
+
+    @property
+    def serves_all_tenants(self) -> bool:
+        """Whether the token is for all tenants and none is named yet, so that calls must go through `for_tenant`."""
+        return self._tenant is None and self._link.token.startswith(ALL_TENANTS_PREFIX)
+
+    def for_tenant(self, tenant: str | int) -> "Client":
+        """Return this client with a tenant named. It shares the thread, the spool and the connections."""
+        name = tenant_name(tenant)
+        if known := self._named.get(name):
+            return known
+        named = copy.copy(self)
+        named._tenant, named.aio = name, AsyncMethods(named)
+        return self._named.setdefault(name, named)
 
     def enqueue(self, turn: Turn) -> bool:
         """Record a message, or with `edited_ts` its revision."""
-        return self._here.spool.append("turns", cast(Json, turn))
+        return self._append("turns", cast(Json, turn))
 
     def delete(self, channel: str, ids: str | Iterable[str]) -> bool:
         """Delete messages, and undo what they caused."""
         records = [
             {"channel": channel, "id": each, "deleted": True} for each in ([ids] if isinstance(ids, str) else ids)
         ]
-        kept = [self._here.spool.append("turns", record) for record in records]
+        kept = [self._append("turns", record) for record in records]
         return all(kept)
 
     def end_thread(self, channel: str, thread: str | None = None) -> bool:
         """Have a thread, or else the channel's conversation, read now and not after a silence."""
-        return self._here.spool.append("threads", {"channel": channel, "thread": thread})
+        return self._append("threads", {"channel": channel, "thread": thread})
 
     def delete_thread(self, channel: str, thread: str) -> bool:
         """Delete a thread's replies."""
-        return self._here.spool.append("threads", {"channel": channel, "thread": thread, "deleted": True})
+        return self._append("threads", {"channel": channel, "thread": thread, "deleted": True})
 
     def update_channel(
         self, channel: str, *, visibility: Visibility | None = None, name: str | None = None, ts: Time | None = None
     ) -> bool:
         """Rename, close or open a channel. A turn or a claim can close one too, but only this opens one."""
         record = {"channel": channel, "ts": ts or datetime.now(UTC), "visibility": visibility, "channel_name": name}
-        return self._here.spool.append("channels", record)
+        return self._append("channels", record)
 
     def delete_channel(self, channel: str) -> bool:
         """Erase a channel's turns, and all that came of them."""
-        return self._here.spool.append("channels", {"channel": channel, "deleted": True})
+        return self._append("channels", {"channel": channel, "deleted": True})
 
     def remember(self, claim: Claim) -> bool:
         """Store and fold a ready-made claim. False if it was there already, or its person or channel is left out."""
@@ -153,14 +143,14 @@ class Client:
         """List the facts in public memory, and in that of the `channel` that the reader speaks in."""
         what: Json = {"subject": subject, "key": key, "value": value}
         when: Json = {"as_of": as_of, "known_at": known_at, "history": history}
-        return cast(list[Fact], self._here.api.get("/v1/facts", channel=channel, **what, **when)["facts"])
+        return cast(list[Fact], self._get("/v1/facts", channel=channel, **what, **when)["facts"])
 
     def catalogue(self) -> list[Json]:
         """List the tenant's keys, each with its `aliases` and `cardinality`."""
-        return cast(list[Json], self._here.api.get("/v1/keys")["keys"])
+        return cast(list[Json], self._get("/v1/keys")["keys"])
 
     def conflicts(self, *, subject: str | None = None, channel: str | None = None, open: bool = False) -> list[Json]:
-        answer = self._here.api.get("/v1/conflicts", subject=subject, channel=channel, open=open)
+        answer = self._get("/v1/conflicts", subject=subject, channel=channel, open=open)
         return cast(list[Json], answer["conflicts"])
 
     def search(
@@ -181,7 +171,7 @@ class Client:
         """Search memory, and return the best results first."""
         where: Json = {"subject": subject, "channel": channel, "said_in": said_in, "kind": kinds and list(kinds)}
         when: Json = {"since": since, "until": until, "known_at": known_at, "history": history}
-        answer = self._here.api.get("/v1/search", text=text, limit=limit, rerank=rerank, **where, **when)
+        answer = self._get("/v1/search", text=text, limit=limit, rerank=rerank, **where, **when)
         return cast(list[Result], answer["results"])
 
     def context(
@@ -205,7 +195,7 @@ class Client:
         """
         who: Json = {"subject": subject, "speaker": speaker, "asking": asking, "channel": channel, "said_in": said_in}
         when: Json = {"since": since, "until": until, "known_at": known_at}
-        answer = self._here.api.get("/v1/context", text=text[:_LONGEST_QUESTION], budget=budget, **who, **when)
+        answer = self._get("/v1/context", text=text[:_LONGEST_QUESTION], budget=budget, **who, **when)
         return cast(Context, answer)
 
     def turns(
@@ -217,66 +207,65 @@ class Client:
         until: Time | None = None,
     ) -> list[StoredTurn]:
         """List the turns of a channel or one of its threads, or those of every public channel."""
-        answer = self._here.api.get("/v1/turns", channel=channel, thread=thread, since=since, until=until)
+        answer = self._get("/v1/turns", channel=channel, thread=thread, since=since, until=until)
         return cast(list[StoredTurn], answer["turns"])
 
     def who(self, topic: str, *, channel: str | None = None, limit: int | None = None) -> list[Member]:
         """List the members who know about a topic, best first."""
-        return cast(list[Member], self._here.api.get("/v1/who", topic=topic, channel=channel, limit=limit)["members"])
+        return cast(list[Member], self._get("/v1/who", topic=topic, channel=channel, limit=limit)["members"])
 
     def digest(self, since: Time, *, until: Time | None = None, channel: str | None = None) -> Digest:
         """Say what happened, was decided and is still open in a span of time."""
-        return cast(Digest, self._here.api.get("/v1/digest", since=since, until=until, channel=channel))
+        return cast(Digest, self._get("/v1/digest", since=since, until=until, channel=channel))
 
     def episodes(
         self, *, since: Time | None = None, until: Time | None = None, channel: str | None = None
     ) -> list[Json]:
         """List the summaries of conversations."""
-        answer = self._here.api.get("/v1/episodes", since=since, until=until, channel=channel)
+        answer = self._get("/v1/episodes", since=since, until=until, channel=channel)
         return cast(list[Json], answer["episodes"])
 
     def profile(self, subject: str, *, channel: str | None = None) -> str:
-        return str(self._here.api.get("/v1/profile", subject=subject, channel=channel)["text"])
+        return str(self._get("/v1/profile", subject=subject, channel=channel)["text"])
 
     def lessons(self, *, channel: str | None = None) -> list[Json]:
         """List the approved lessons, each with its Markdown `skill`."""
-        return cast(list[Json], self._here.api.get("/v1/lessons", channel=channel)["lessons"])
+        return cast(list[Json], self._get("/v1/lessons", channel=channel)["lessons"])
 
     def stale(self, *, subject: str | None = None, channel: str | None = None) -> list[Fact]:
         """Facts that are worth asking about again."""
-        return cast(list[Fact], self._here.api.get("/v1/stale", subject=subject, channel=channel)["facts"])
+        return cast(list[Fact], self._get("/v1/stale", subject=subject, channel=channel)["facts"])
+
+    def events(self, cursor: str | None = None, *, channel: str | None = None, limit: int | None = None) -> Json:
+        """Read the `events` after a cursor, with the next `cursor` and whether there are `more`."""
+        return self._get("/v1/events", cursor=cursor, channel=channel, limit=limit)
 
     def export(self, person: str) -> Json:
         """What the server holds of a person."""
-        return self._here.api.get("/v1/member/export", person=person)
+        return self._get("/v1/member/export", person=person)
 
     @property
     def pending_bytes(self) -> int:
-        return self._here.spool.pending_bytes
+        return self._link.here.spool.pending_bytes(None if self._tenant is None else [self._tenant])
 
     @property
     def spool_path(self) -> Path | None:
-        folder = self._here.spool.folder
+        folder = self._link.here.spool.folder
         return folder.path if folder else None
 
     def flush(self, timeout: float | None = 10) -> bool:
         """Wait for what is queued so far, and return whether all of it was stored or refused in time."""
-        self._here.sender.hurry()
-        return self._here.spool.wait_until_settled(timeout)
+        if self._tenant is None:
+            return self._link.flush(timeout)
+        self._link.here.sender.hurry(self._tenant)
+        return self._link.here.spool.wait_until_settled(timeout, [self._tenant])
 
     def close(self, timeout: float = 5) -> bool:
-        """Flush and stop. What is left stays in the spool for the next client with this token."""
-        with self._starting:
-            was_closed, self._is_closed = self._is_closed, True
-        atexit.unregister(self._close_at_exit)
-        if not (running := self._running):
-            return True
-        if not was_closed:
-            self.flush(timeout)
-            running.sender.stop(timeout=1)
-            running.threads.shutdown(wait=False)
-            running.api.close()
-        return running.spool.pending_bytes == 0
+        """Flush and stop. What is left stays in the spool for the next client with this token.
+
+        With a tenant named it only flushes that tenant, since the others go on.
+        """
+        return self._link.close(timeout) if self._tenant is None else self.flush(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -296,47 +285,34 @@ class Client:
     def _queue_and_wait(self, route: Route, record: Json) -> Json:
         """Send a request through the spool and wait, so that it neither overtakes a turn nor is lost in an outage."""
         receipt = Receipt()
-        if not self._here.spool.append(route, record, receipt):
+        if not self._append(route, record, receipt):
             raise FactfoldError("The spool is full")
-        self._here.sender.hurry()
+        self._link.here.sender.hurry(self._tenant)
         try:
-            return receipt.result(self._timeout)
+            return receipt.result(self._link.timeout)
         except TimeoutError:
             if receipt.cancel():
                 raise StillQueued("The server has not answered yet. The request is queued") from None
             return receipt.result()
 
-    @property
-    def _here(self) -> _Running:
-        if self._running is None:
-            with self._starting:
-                if self._is_closed:
-                    raise RuntimeError("The Factfold client is closed")
-                self._running = self._running or self._start()
-        return self._running
+    def _append(self, route: Route, record: Json, receipt: Receipt | None = None) -> bool:
+        return self._link.here.spool.append(self._addressee(), route, record, receipt)
 
-    def _start(self) -> _Running:
-        api = Api(self._url, self._token, self._timeout)
-        folder = SpoolFolder(self._spool_root, self._token, self._previous_tokens) if self._spool_root else None
-        spool = Spool(folder, self._max_spool_bytes, self._report)
-        sender = Sender(Api(self._url, self._token, _DELIVERY_TIMEOUT), spool, self._report)
-        # Not the loop's own executor: waiting out an outage there would hold up the bot's DNS lookups.
-        return _Running(api, spool, sender, ThreadPoolExecutor(32, "factfold-call"))
+    def _get(self, path: str, **parameters: Parameter) -> Json:
+        return self._link.here.api.get(self._addressee(), path, **parameters)
 
-    def _close_at_exit(self) -> None:
-        self.close(_EXIT_TIMEOUT)
+    def _addressee(self) -> Tenant:
+        if self.serves_all_tenants:
+            raise ValueError("This token is for all tenants, so name one: client.for_tenant(NAME)")
+        return self._tenant
 
 
-_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+def by_tenant(client: Client) -> Callable[[str | int], Client]:
+    """Return the function by which an adapter gives each server or workspace a tenant of its own."""
+    if not client.serves_all_tenants:
+        raise ValueError("Pass a mapping of ids to clients, or use a token from `factfold token create --all-tenants`")
+    return client.for_tenant
 
-
-def _start_afresh_in_child() -> None:
-    for client in _clients:
-        client._running, client._starting = None, threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh_in_child)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -348,7 +324,7 @@ def _in_thread(
     @wraps(method)
     async def call(self: "AsyncMethods", /, *arguments: P.args, **options: P.kwargs) -> R:
         work = partial(method, self._client, *arguments, **options)
-        threads = None if self._client._is_closed else self._client._here.threads
+        threads = None if self._client._link.is_closed else self._client._link.here.threads
         return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     return call
@@ -378,6 +354,7 @@ class AsyncMethods:
     profile = _in_thread(Client.profile)
     lessons = _in_thread(Client.lessons)
     stale = _in_thread(Client.stale)
+    events = _in_thread(Client.events)
     export = _in_thread(Client.export)
     flush = _in_thread(Client.flush)
     close = _in_thread(Client.close)

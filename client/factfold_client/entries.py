@@ -1,10 +1,11 @@
-"""One queued request: a line of the spool that holds its route and its record."""
+"""One queued request: a line of the spool that holds its route, its tenant and its record."""
 
 import json
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal, get_args
+from urllib.parse import quote, unquote
 
 from factfold_client.records import Json
 
@@ -12,6 +13,8 @@ BatchRoute = Literal["turns", "claims", "channels", "threads"]
 MemberRoute = Literal["member/forget", "member/opt-out", "member/opt-in"]
 Route = BatchRoute | MemberRoute
 Receipt = Future[Json]
+Tenant = str | None
+"""None is the token's own."""
 
 _BATCH_ROUTES = frozenset(get_args(BatchRoute))
 _ROUTES: dict[bytes, Route] = {route.encode(): route for route in (*get_args(BatchRoute), *get_args(MemberRoute))}
@@ -22,8 +25,6 @@ _IDS = ("channel", "id", "thread", "subject", "person")
 class Entry:
     route: Route
     payload: bytes
-    end: int
-    """The position in the spool after its line."""
     receipt: Receipt | None
     """Takes the server's answer, if a caller waits for it."""
 
@@ -76,13 +77,15 @@ def _iso_time(value: object) -> str:
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_iso_time).encode
 
 
-def to_line(route: Route, record: Json) -> bytes:
-    return f"{route} {_encode({name: value for name, value in record.items() if value is not None})}\n".encode()
+def to_line(tenant: Tenant, route: Route, record: Json) -> bytes:
+    address = route if tenant is None else f"{route}@{quote(tenant)}"
+    return f"{address} {_encode({name: value for name, value in record.items() if value is not None})}\n".encode()
 
 
-def from_line(line: bytes) -> tuple[Route, bytes] | None:
-    """Split a line into route and payload. None if it is erased, or a crash left it half written or half erased."""
-    name, _, payload = line.lstrip().partition(b" ")
+def from_line(line: bytes) -> tuple[Tenant, Route, bytes] | None:
+    """Split a line into its parts. None if it is erased, or a crash left it half written or half erased."""
+    address, _, payload = line.lstrip().partition(b" ")
+    name, _, tenant = address.partition(b"@")
     if name in _ROUTES and payload.startswith(b"{") and payload.endswith(b"}\n"):
-        return _ROUTES[name], payload[:-1]
+        return unquote(tenant) or None, _ROUTES[name], payload[:-1]
     return None

@@ -59,6 +59,8 @@ class Problem:
     record: Json | None = field(default=None, repr=False)
     detail: str | None = field(default=None, repr=False)
     """The cause, in the server's words."""
+    tenant: str | None = None
+    """The tenant that the call named."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,8 @@ class Reporter:
     callback: Callable[[Problem], object] | None
 
     def __call__(self, problem: Problem, *, repeated: bool = False) -> None:
-        log.log(logging.DEBUG if repeated else logging.WARNING, "%s", problem.message)
+        whose = "" if problem.tenant is None else f"Tenant {problem.tenant!r}: "
+        log.log(logging.DEBUG if repeated else logging.WARNING, "%s%s", whose, problem.message)
         if self.callback:
             with logging_failure("on_problem failed"):
                 self.callback(problem)

@@ -3,13 +3,13 @@
 import hashlib
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Self, cast
 
-from factfold_client.api import Api, credentials
-from factfold_client.errors import FactfoldError, log
+from factfold_client.api import credentials, tenant_name
+from factfold_client.errors import FactfoldError, log, log_failure
+from factfold_client.polling import Poller
 from factfold_client.records import Fact, Json
 
 _FEED_VERSION = 1
@@ -62,25 +62,31 @@ class Replica:
     """A local copy of current facts and profiles. Reads never wait, and go on while the server is away.
 
     It loads before it returns, or raises FactfoldError, and then follows the server every `interval` seconds.
-    Subjects and channels are given by id.
+    Subjects and channels are given by id. A token for all tenants needs a `tenant`.
     """
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, *, interval: float | None = 1, timeout: float = 120
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        tenant: str | int | None = None,
+        interval: float | None = 1,
+        timeout: float = 120,
     ) -> None:
-        self._api = Api(*credentials(url, token), timeout)
+        self._tenant = None if tenant is None else tenant_name(tenant)
         self._copy = _Copy()
         self._refreshing = threading.Lock()
-        self._closed = threading.Event()
+        self._is_loaded = self._is_closed = self._is_failing = False
         self.refreshed_at = datetime.now(UTC)
         """When the copy was last known to be the server's."""
+        self._poller = Poller.join((*credentials(url, token), interval, timeout), self._poll)
         try:
             self.refresh()
-        except FactfoldError:
-            self._api.close()
+        except BaseException:
+            self.close()
             raise
-        if interval is not None:
-            threading.Thread(target=self._follow, args=(interval,), name="factfold-replica", daemon=True).start()
+        self._is_loaded = True
 
     def profile(self, subject: str, *, channel: str | None = None) -> str:
         found = self._entry(subject, channel)
@@ -101,6 +107,8 @@ class Replica:
     def refresh(self) -> None:
         """Catch up now. Raises FactfoldError. A refused token, as after its tenant's erasure, empties the copy."""
         with self._refreshing:
+            if self._is_closed:
+                raise RuntimeError("The replica is closed")
             started, old = datetime.now(UTC), self._copy
             due = [number for number, bucket in old.buckets.items() if bucket.due_at and bucket.due_at <= started]
             try:
@@ -115,9 +123,9 @@ class Replica:
             self._copy, self.refreshed_at = new, started
 
     def close(self) -> None:
-        self._closed.set()
+        self._is_closed = True
         with self._refreshing:
-            self._api.close()
+            self._poller.leave(self._poll)
 
     def __enter__(self) -> Self:
         return self
@@ -126,7 +134,7 @@ class Replica:
         self.close()
 
     def _advanced(self, copy: _Copy, due: list[int]) -> _Copy | None:
-        feed = self._api.get("/v1/feed", cursor=copy.cursor, also=due)
+        feed = self._poller.api.get(self._tenant, "/v1/feed", cursor=copy.cursor, also=due)
         if feed.get("version") != _FEED_VERSION:
             raise FactfoldError("The server's feed has another version; upgrade factfold-client")
         return copy.after(feed)
@@ -138,18 +146,22 @@ class Replica:
         entry = bucket.entries.get((subject, channel or _PUBLIC)) or bucket.entries.get((subject, _PUBLIC))
         return (entry, bucket) if entry else None
 
-    def _follow(self, interval: float) -> None:
-        was_failing = False
-        # A request that begins just as the replica is closed raises RuntimeError.
-        with suppress(RuntimeError):
-            while not self._closed.wait(interval):
-                try:
-                    self.refresh()
-                    was_failing = False
-                except FactfoldError as error:
-                    if not was_failing:
-                        log.warning("The replica is not being updated: %s", error)
-                    was_failing = True
+    def _poll(self) -> None:
+        if not self._is_loaded:
+            return
+        try:
+            self.refresh()
+        except Exception as error:
+            # The thread is shared, so nothing may end it.
+            if not (self._is_failing or self._is_closed):
+                what = "The replica" if self._tenant is None else f"The replica of {self._tenant!r}"
+                if isinstance(error, FactfoldError):
+                    log.warning("%s is not being updated: %s", what, error)
+                else:
+                    log_failure(f"{what} is not being updated", error)
+            self._is_failing = True
+        else:
+            self._is_failing = False
 
 
 def _has_come(moment: str | None, now: datetime) -> bool:

@@ -14,6 +14,7 @@ from factfold_client.entries import only_ids
 from factfold_client.errors import log, without_quotations
 from factfold_client.records import Json
 
+COMPACTING = "compacting"
 _SEGMENTS = "[0-9]*.spool"
 _REFUSALS_OF_EVERY_TOKEN = f"{'[0-9a-f]' * 24}/refused*.jsonl"
 _MAX_REFUSED_BYTES = 16 * 2**20
@@ -70,7 +71,7 @@ class SpoolFolder:
 
 
 def _line_without_text(refusal: Json) -> bytes:
-    kept = {name: refusal[name] for name in ("at", "status", "route")}
+    kept = {name: refusal[name] for name in ("at", "status", "route", "tenant") if name in refusal}
     cause = refusal["cause"] if "cause" in refusal else without_quotations(refusal["detail"])
     return json.dumps(kept | {"record": only_ids(refusal["record"]), "cause": cause}).encode() + b"\n"
 
@@ -88,7 +89,7 @@ def _scrub(path: Path) -> None:
 
 
 def _folder_of(root: Path, token: str) -> Path:
-    # The token names the tenant. The URL does not: a server may come back on another port.
+    # The token decides whose records they are. The URL does not: a server may come back on another port.
     return root / hashlib.sha256(f"factfold spool {token}".encode()).hexdigest()[:24]
 
 
@@ -98,4 +99,6 @@ def _try_lock(slot: Path) -> BaseFileLock | None:
         lock.acquire(blocking=False)
     except Timeout:
         return None
+    # A crash may have left this copy of some records.
+    (slot / COMPACTING).unlink(missing_ok=True)
     return lock

@@ -9,7 +9,7 @@ from evals.chaos.runs import differences, run
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=20_000)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--unfenced", action="store_true")
     asked = parser.parse_args()
@@ -20,7 +20,10 @@ def main() -> None:
         ", ".join(f"{len(rows):,} {name}" for name, rows in calm.memory.items()),
     )
     stormy = run(chat, asked.faults, asked.seed, unfenced=asked.unfenced)
-    print("Stormy, with two beats:", ", ".join(f"{count} × {name}" for name, count in sorted(stormy.faults.items())))
+    print(
+        "Stormy, with two beats and half of the turns through Celery:",
+        ", ".join(f"{count} × {name}" for name, count in sorted(stormy.faults.items())),
+    )
     print(f"Turns parked, and put back by `retry`: {stormy.parked}")
     found = list(differences(chat, calm, stormy))
     print("\n".join(found) or "The same facts, evidence and decisions; no turn is missing; no window is stuck.")

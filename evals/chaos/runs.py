@@ -1,6 +1,5 @@
 """Feed the chat, with or without faults, and compare what is left."""
 
-import random
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from evals.chaos.chat import Chat
+from evals.chaos.clock import stepping_clock
 from evals.chaos.rig import LONGEST_CALL_SECONDS, VARIABLES, MoodyModel, Rig
 from evals.harness import Harness, harness, wait_until
 from evals.scripted_model import ScriptedModel
 
 BATCH_RECORDS = 25
 FAULT_GAP_SECONDS = 1.0
+ALL_GAPS_SECONDS = 120
 PATIENCE_SECONDS = 600
 
 MEMORY = {
@@ -39,28 +40,40 @@ class Outcome:
 def run(chat: Chat, faults: int, seed: int, *, unfenced: bool = False) -> Outcome:
     moody = MoodyModel(seed, LONGEST_CALL_SECONDS if faults else 0)
     batches = [chat.records[start : start + BATCH_RECORDS] for start in range(0, len(chat.records), BATCH_RECORDS)]
-    with ScriptedModel(moody) as model, harness(FACTFOLD_LLM_BASE_URL=model.url, **VARIABLES) as home:
-        rig = Rig(home, moody, seed, unfenced=unfenced)
-        storm = (list(rig.faults) * faults)[:faults]
-        random.Random(seed).shuffle(storm)
+    with (
+        ScriptedModel(moody) as model,
+        stepping_clock() as step,
+        harness(FACTFOLD_LLM_BASE_URL=model.url, **VARIABLES) as home,
+    ):
+        rig = Rig(home, moody, seed, unfenced=unfenced, step_clock=step)
+        storm = rig.storm(faults)
+        gap = min(FAULT_GAP_SECONDS, ALL_GAPS_SECONDS / faults) if faults else 0
         if faults:
             home.celery("beat")
 
         def feed(share: int, shares: int) -> None:
-            for batch in batches[len(batches) * share // shares : len(batches) * (share + 1) // shares]:
-                rig.deliver(http, batch)
-                time.sleep(FAULT_GAP_SECONDS * faults / len(batches))
+            for number in range(len(batches) * share // shares, len(batches) * (share + 1) // shares):
+                if faults and number % 2:
+                    rig.sender.deliver(batches[number])
+                else:
+                    rig.deliver(http, batches[number])
+                time.sleep(gap * faults / len(batches))
 
         # Each fault strikes while its own share of the chat is arriving.
         with rig.client() as http, ThreadPoolExecutor(1) as feeder:
             for number, name in enumerate(storm):
                 fed = feeder.submit(feed, number, faults)
-                time.sleep(FAULT_GAP_SECONDS / 2)
-                rig.faults[name]()
+                time.sleep(gap / 2)
+                _share, strike = rig.faults[name]
+                strike()
                 fed.result()
             if not faults:
                 feed(0, 1)
         rig.thaw()
+        with suppress(TimeoutError):
+            wait_until(lambda: rig.workers_ended or not rig.sender.waiting(), PATIENCE_SECONDS)
+        if rig.workers_ended:
+            raise SystemExit(f"{rig.workers_ended} of the workers exited by themselves")
         return settled(home, Counter(storm))
 
 

@@ -1,5 +1,6 @@
 """Have workers process a backlog, and show how far they are."""
 
+import math
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -26,6 +27,7 @@ from workers.model_choice import judges_provider
 from workers.settings import Settings
 
 POLL_SECONDS = 0.2
+FIRST_CUT_SECONDS = 1
 PATIENCE = timedelta(minutes=2)
 """How long to wait for a provider that is down, when no timeout is given."""
 NO_CLAIMS = f"the model gave no claim for the last {providers.EMPTY_WINDOWS_IN_A_ROW} windows in a row"
@@ -34,11 +36,16 @@ NO_CLAIMS = f"the model gave no claim for the last {providers.EMPTY_WINDOWS_IN_A
 def process_backlog(settings: Settings, database: Database, tenants: Collection[str], timeout: float | None) -> Backlog:
     """Close the tenants' windows, wait while workers process them, and return what is left."""
 
-    def close_windows() -> None:
-        for tenant in tenants:
-            close_due_windows(database, tenant, break_policy(settings), everything=True)
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
 
-    close_windows()
+    def close_windows(until: float = deadline) -> None:
+        for tenant in tenants:
+            close_due_windows(database, tenant, break_policy(settings), everything=True, deadline=until)
+            if time.monotonic() > deadline:
+                return
+
+    # With a timeout, the rest is cut while the workers read.
+    close_windows(math.inf if timeout is None else time.monotonic() + FIRST_CUT_SECONDS)
     with database.connection() as connection:
         pending = queue.backlog(connection, tenants).pending
         if has_work := _can_advance(settings, connection, tenants, pending):
@@ -48,7 +55,7 @@ def process_backlog(settings: Settings, database: Database, tenants: Collection[
         with temporary_workers(settings, tenants) as group:
             tell(group.destination)
             _sweep_now(settings, group)
-            _watch(settings, database, group, tenants, pending, timeout, close_windows)
+            _watch(settings, database, group, tenants, pending, deadline, close_windows)
     with database.connection() as connection:
         for tenant in over_budget(connection, tenants):
             if queue.deferred(connection, [tenant]):
@@ -98,14 +105,18 @@ def _watch(
     group: WorkerGroup,
     tenants: Collection[str],
     total: int,
-    timeout: float | None,
+    deadline: float,
     close_windows: Callable[[], None],
 ) -> None:
-    deadline = None if timeout is None else time.monotonic() + timeout
     told: set[tuple[str, str]] = set()
+    pending = total
     with progress() as show:
-        while deadline is None or time.monotonic() < deadline:
-            group.check()
+        while time.monotonic() < deadline:
+            try:
+                group.check()
+            except ServiceError as error:
+                left = f"{counted(pending, 'turn')} stored and still pending; `factfold drain` processes them."
+                raise ServiceError(f"{left} {error}") from None
             # A database that is restarting is waited out; one that stays away ends in the pool's timeout.
             with suppress(psycopg.errors.AdminShutdown), database.connection() as connection:
                 pending = queue.backlog(connection, tenants).pending
@@ -117,7 +128,8 @@ def _watch(
                 moment = now(connection)
                 for outage in outages:
                     _tell_once(outage, told)
-                if timeout is None and any(o.needs_person or moment - o.failing_from > PATIENCE for o in outages):
+                is_hopeless = any(each.needs_person or moment - each.failing_from > PATIENCE for each in outages)
+                if is_hopeless and deadline == math.inf:
                     return
             close_windows()
             time.sleep(POLL_SECONDS)

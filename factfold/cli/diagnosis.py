@@ -6,15 +6,18 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import psycopg
-import redis
 
 from conflict.catalogue import Catalogue
 from factfold.cli.backlog import NO_CLAIMS
-from factfold.cli.database import open_database
+from factfold.cli.database import NoInstallation, open_database
+from factfold.cli.every_tenant import some_of
 from factfold.cli.model_trial import FULL_BATCH, KNOWN_FACTS, missed_facts
 from factfold.cli.output import counted
+from factfold.cli.work_checks import Check, check_work
 from factfold.embedded import home
 from factfold.embedded.errors import ServiceError
+from factfold.embedded.postgres import ensure_postgres
+from factfold.embedded.redis import ensure_redis
 from pipeline.extract.extractor import Extractor
 from pipeline.extract.hosted import HostedReader
 from pipeline.extract.tagger.model import Tagger
@@ -22,17 +25,18 @@ from pipeline.extract.tagger.passages import Passage
 from pipeline.models.hosted_embedder import HostedEmbedder
 from pipeline.models.llm import BadReply, ProviderDown
 from pipeline.models.store import ModelUnavailable
-from storage import indexing, metrics, providers, queue, tenants
+from storage import metrics, providers, tenants
 from storage.catalogue import with_additions
-from storage.database import Connection
+from storage.connection import ReadOnly
 from storage.migrate import SchemaTooNew
+from storage.requirements import UnfitDatabase
+from workers import broker
+from workers.celery import make_app
 from workers.factories import build_embedder, build_llm
 from workers.model_choice import chosen_model
 from workers.settings import Settings
 
 LEAST_FREE_BYTES = 10**9
-SWEEP_OVERDUE_SECONDS = 30
-BACKLOG_OLD_SECONDS = 900
 PROBE_SECONDS = 15
 
 _FIT_THE_MODEL = (
@@ -41,25 +45,19 @@ _FIT_THE_MODEL = (
 )
 
 
-@dataclass(frozen=True)
-class Check:
-    check: str
-    found: str
-    advice: str | None = None
-    """What to do about it, or None if all is well."""
-
-
 @dataclass
 class _Tenant:
     """What the model's checks need to know of a tenant. The defaults stand if Postgres is away."""
 
-    name: str
+    name: str | None
+    """None for all tenants. The model is then tried with the default tenant's prompt."""
     catalogue: Catalogue = field(default_factory=with_additions)
     instructions: str = ""
-    gives_no_claims: bool = False
+    without_claims: list[str] = field(default_factory=list)
+    """The tenants for which the model has long given no claim."""
 
 
-def diagnose(name: str) -> list[Check]:
+def diagnose(name: str | None) -> list[Check]:
     settings, tenant = Settings(), _Tenant(name)
     checks = [*_database(settings, tenant), _redis(settings)]
     checks += [_tagger(settings)] if settings.uses_embedded_model else _hosted_model(settings, tenant)
@@ -68,13 +66,21 @@ def diagnose(name: str) -> list[Check]:
 
 def _database(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
     try:
-        with open_database() as database, database.connection() as connection:
+        with open_database(tenant.name or "default") as database, database.connection() as connection:
+            database.check_writable()
             server = metrics.versions(connection)
             risk = None if server["is_durable"] else "Turn fsync and synchronous_commit on, or a crash can lose turns."
             yield Check("Postgres", f"version {server['postgres']}, with pgvector {server['pgvector']}", risk)
-            yield from _work(settings, connection, tenant.name)
-            tenant.catalogue, tenant.instructions = tenants.prompt_settings(connection, tenant.name)
-            tenant.gives_no_claims = providers.gives_no_claims(connection, tenant.name)
+            yield from check_work(settings, connection, tenant.name)
+            tenant.catalogue, tenant.instructions = tenants.prompt_settings(connection, tenant.name or "default")
+            names = [tenant.name] if tenant.name else tenants.names(connection)
+            tenant.without_claims = [each for each in names if providers.gives_no_claims(connection, each)]
+    except NoInstallation as missing:
+        yield Check("Postgres", missing.found, f"{missing.advice}.")
+    except UnfitDatabase as error:
+        yield Check("Postgres", error.found, error.advice)
+    except ReadOnly as error:
+        yield Check("Postgres", str(error), "Nothing can be stored until FACTFOLD_DATABASE_URL leads to a primary.")
     except SchemaTooNew as error:
         yield Check("Postgres", str(error), "Every process needs the same release.")
     except ServiceError as error:
@@ -84,48 +90,25 @@ def _database(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
         yield Check("Postgres", error.diag.message_primary or str(error).partition("\n")[0], advice)
 
 
-def _work(settings: Settings, connection: Connection, tenant: str) -> Iterator[Check]:
-    gauges, backlog = metrics.read(connection), queue.backlog(connection, [tenant])
-    pending = f"{counted(backlog.pending, 'turn')} pending"
-    if gauges["sweep_age_seconds"] is None or gauges["sweep_age_seconds"] > SWEEP_OVERDUE_SECONDS:
-        is_needed = backlog.pending or settings.redis_url or "api" in home.running(settings)
-        advice = "Run `factfold up` or `factfold drain`, or start beat and a worker for factfold.control."
-        yield Check("workers", f"none is sweeping; {pending}", advice if is_needed else None)
-    elif gauges["backlog_age_seconds"] > BACKLOG_OLD_SECONDS:
-        advice = "Unless a backfill is running, add a worker for factfold.extract, or raise FACTFOLD_CONCURRENCY."
-        yield Check("workers", f"{pending}, for up to {gauges['backlog_age_seconds'] / 60:,.0f} minutes", advice)
-    else:
-        yield Check("workers", f"sweeping; {pending}")
-    for outage in providers.outages(connection):
-        mend = (
-            "Mend the key, the quota or the model's settings" if outage.needs_person else "It is tried again by itself"
-        )
-        yield Check("pause", f"{outage.provider}: {outage.reason}", f"{mend}; `factfold drain` tries it now.")
-    if backlog.parked:
-        yield Check(
-            "parked", counted(backlog.parked, "turn"), "`factfold status` says why, and `factfold retry` retries."
-        )
-    if tenants.budget(connection, tenant).is_spent:
-        yield Check("budget", "today's tokens are spent", "Wait for midnight UTC, or raise `tenant --daily-tokens`.")
-    if gauges["tenants_not_consolidated"]:
-        missed = f"{counted(gauges['tenants_not_consolidated'], 'tenant')} without one for two days"
-        yield Check("consolidation", missed, "See `factfold reports`, and run `factfold consolidate`.")
-    stored_model = indexing.embedding_model_of(connection, tenant)
-    if settings.embedder != "none" and stored_model not in (None, settings.embedder):
-        yield Check("vectors", f"made by {stored_model}", "Run `factfold index`, or set FACTFOLD_EMBEDDER back.")
-
-
 def _redis(settings: Settings) -> Check:
-    if not settings.redis_url:
-        return Check(
-            "Redis", "embedded, and " + ("running" if "redis" in home.running(settings) else "started when needed")
-        )
+    running = home.running(settings)
+    if not (settings.redis_url or "redis" in running):
+        return Check("Redis", "embedded, and started when needed")
+    installation = None
+    # The check of Postgres names these.
+    with suppress(psycopg.Error, ServiceError):
+        if settings.redis_url and (settings.database_url or "postgres" in running):
+            installation = broker.installation_of(ensure_postgres(settings))
     try:
-        with redis.Redis.from_url(settings.redis_url, socket_timeout=5, socket_connect_timeout=5) as client:
-            client.ping()
-    except (redis.RedisError, ValueError) as error:
-        return Check("Redis", str(error).rstrip("."), "Check FACTFOLD_REDIS_URL. Nothing is lost meanwhile.")
-    return Check("Redis", "it answers")
+        with make_app(settings.model_copy(update={"redis_url": ensure_redis(settings)})) as app:
+            broker.check(app, installation)
+            waiting = broker.tasks_with_turns(app)
+    except broker.UnusableBroker as error:
+        return Check("Redis", str(error), "Check FACTFOLD_REDIS_URL. No stored turn is lost meanwhile.")
+    if waiting:
+        advice = None if settings.redis_url or "api" in running else "`factfold up` stores them."
+        return Check("Redis", f"it holds {counted(waiting, 'task')} with turns that are not yet stored", advice)
+    return Check("Redis", "it answers" if settings.redis_url else "embedded, and running")
 
 
 def _hosted_model(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
@@ -151,9 +134,9 @@ def _hosted_model(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
     ):
         advice = "Shorten or reword `tenant --instructions` or the keys, then run `factfold retry`."
         yield Check("instructions", f"with this tenant's instructions and keys, {flaw}", advice)
-    if tenant.gives_no_claims:
+    if tenant.without_claims:
         advice = "Once the model is mended, `factfold reextract --apply` reads them again."
-        yield Check("replies", NO_CLAIMS, advice if flaw else None)
+        yield Check("replies", f"{NO_CLAIMS}, for tenant {some_of(tenant.without_claims)}", advice if flaw else None)
 
 
 def _flaw(settings: Settings, catalogue: Catalogue, instructions: str, *, must_find: bool) -> str | None:

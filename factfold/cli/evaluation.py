@@ -1,10 +1,8 @@
 """The command that runs labelled chats through the pipeline and prints how it did."""
 
-import signal
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +13,7 @@ from factfold.cli.database import open_database
 from factfold.cli.failures import FAILED
 from factfold.cli.options import Json, Tenant, Timeout
 from factfold.cli.output import Row, counted, say, table, tell, write_json
+from factfold.cli.stopping import unwinding_when_stopped
 
 if TYPE_CHECKING:
     from factfold.evaluation.chats import Chat
@@ -67,8 +66,8 @@ def run_chats(chats: Sequence["Chat"], like_tenant: str, timeout: float | None) 
 
     settings = Settings()
     with (
-        _unwinding_when_stopped(),
-        open_database() as database,
+        unwinding_when_stopped(),
+        open_database(None if like_tenant == "default" else like_tenant) as database,
         # Apart, since it keeps a connection for the whole run.
         open_database() as holder,
         scratch_tenants(holder, len(chats), like=like_tenant) as tenants,
@@ -91,19 +90,6 @@ def unfinished_warning(left: "Backlog") -> str:
         f"Unfinished: {counted(left.pending, 'turn')} pending and {left.parked:,} parked. "
         "They are scored as giving no facts."
     )
-
-
-@contextmanager
-def _unwinding_when_stopped() -> Iterator[None]:
-    """Make `kill` and a closed terminal act like Ctrl-C, so that the scratch tenants are still removed."""
-    stops = [stop for stop in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(stop) == signal.SIG_DFL]
-    for stop in stops:
-        signal.signal(stop, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for stop in stops:
-            signal.signal(stop, signal.SIG_DFL)
 
 
 def _print_faults(faults: Sequence[Row]) -> None:

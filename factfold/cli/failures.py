@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from factfold.cli.output import tell
 
@@ -12,6 +13,10 @@ BAD_INPUT = 2
 
 class BadInput(Exception):
     pass
+
+
+def kept_file(file: Path, reason: str) -> BadInput:
+    return BadInput(f"{file} {reason}, so it was left as it is. Name another file, or add --replace")
 
 
 @contextmanager
@@ -41,6 +46,7 @@ def _describe(error: Exception) -> tuple[str, int]:
     from pipeline.review.rulings import BadRuling, NoSuchEntry, RuledMeanwhile
     from storage.migrate import SchemaTooNew
     from storage.reading import Ambiguous, UnknownName
+    from workers.broker import UnusableBroker
     from workers.settings import SettingsError
 
     match error:
@@ -55,6 +61,6 @@ def _describe(error: Exception) -> tuple[str, int]:
             return str(error), FAILED
         case psycopg.Error():
             return f"Postgres: {error.diag.message_primary or str(error).strip()}", FAILED
-        case OperationalError():
+        case OperationalError() | UnusableBroker():
             return f"Redis: {error}", FAILED
     raise error

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from factfold.cli.database import open_database
+from factfold.cli.database import open_database, open_existing_database, temporary_home_if_new
 from factfold.cli.exports import load
 from factfold.cli.failures import BAD_INPUT, FAILED, BadInput
 from factfold.cli.options import Channels, Json, Since, Tenant, Timeout, optional_name
@@ -63,6 +63,7 @@ def import_(
 ) -> None:
     """Store a file's turns and wait until they are processed."""
     from factfold.cli.backlog import process_backlog
+    from factfold.cli.interruption import interruptible
     from pipeline.ingest.readers.audiences import Audiences
     from pipeline.ingest.readers.files import read_turns
     from pipeline.ingest.readers.selection import Selection
@@ -74,10 +75,12 @@ def import_(
     from workers.settings import Settings
 
     audiences = Audiences(private or (), public or (), all_public, partial(_stored_channels, tenant))
-    items = read_turns(path, audiences, _defaults(author, tenant), Selection(since, channel or (), tenant))
+    read = partial(read_turns, path, audiences, _defaults(author, tenant), Selection(since, channel or (), tenant))
     if dry_run:
-        _dry_run(items, tenant, json)
+        with temporary_home_if_new():
+            _dry_run(read(), tenant, json)
         return
+    items = read()
     if is_export(path):
         if private or public or all_public or since or channel or author:
             raise BadInput(
@@ -87,7 +90,11 @@ def import_(
         return
     settings, report, stored, started = Settings(), _InputReport(), Stored(), time.monotonic()
     records = report.good_records(items)
-    with open_database() as database:
+
+    def so_far() -> str:
+        return f"{counted(stored.read, 'turn')} stored. Run the same import again to go on."
+
+    with open_database() as database, interruptible(settings, database, so_far):
         with database.connection() as connection:
             began = now(connection)
         with notes.status("Reading") as spinner:
@@ -137,24 +144,10 @@ def drain(timeout: Timeout = None, tenant: Tenant = "default", json: Json = Fals
     from factfold.cli.backlog import process_backlog
     from workers.settings import Settings
 
-    with open_database() as database:
+    with open_existing_database() as database:
         backlog = process_backlog(Settings(), database, [tenant], timeout)
     result(asdict(backlog), _backlog_sentence(backlog), json)
     raise typer.Exit(FAILED if backlog.unfinished else 0)
-
-
-@app.command()
-def retry(tenant: Tenant = "default", json: Json = False) -> None:
-    """Put parked turns and pairs back in the queue."""
-    from storage import queue, statements
-
-    with open_database() as database, database.connection() as connection:
-        count = queue.unpark(connection, tenant)
-        pairs = statements.unjudged(connection, [tenant]).parked
-        statements.unpark(connection, tenant)
-    what = " and ".join(counted(number, noun) for number, noun in ((count, "turn"), (pairs, "pair")) if number)
-    sentence = f"{what} put back; `factfold drain` processes them." if what else "Nothing is parked."
-    result({"retried": count}, sentence, json)
 
 
 @app.command()

@@ -16,11 +16,15 @@ from factfold.cli import (
     imports,
     privacy,
     reextraction,
+    refused,
+    retry,
     rulings,
     search,
     services,
+    status,
     tenants,
     tokens,
+    webhooks,
 )
 from factfold.cli.failures import reported
 
@@ -31,12 +35,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for module in (
-    *(services, backups, tenants),
-    *(imports, exports, reextraction, evaluation),
+    *(services, status, retry, backups, tenants),
+    *(imports, refused, exports, reextraction, evaluation),
     *(facts, search, consolidation, conflicts, rulings, privacy),
 ):
     app.add_typer(module.app)
 app.add_typer(tokens.app, name="token")
+app.add_typer(webhooks.app, name="webhook")
 
 
 def _print_version(asked: bool) -> None:

@@ -37,6 +37,7 @@ def moment_option(meaning: str, read: Callable[[str], datetime] = asked_time) ->
 
 Tenant = Annotated[str, typer.Option(callback=checked_name, help="The workspace or server.")]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
+ReplaceFile = Annotated[bool, typer.Option("--replace", help="Replace the file, whatever it holds.")]
 Subject = Annotated[str | None, typer.Option(callback=checked_name, help="Only this subject, by id or name.")]
 Channel = Annotated[
     str | None,

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from factfold.cli.database import open_database
+from factfold.cli.database import open_database, open_existing_database
+from factfold.cli.every_tenant import AllTenants, Failures, NamedTenant, refuse_both
 from factfold.cli.failures import BadInput
 from factfold.cli.options import Channel, Channels, Json, Person, Tenant, checked_name, optional_name
 from factfold.cli.output import counted, listing, result, tell
@@ -21,7 +22,8 @@ def erase(
     channel: Annotated[str | None, optional_name("CHANNEL", "This channel.")] = None,
     whole_tenant: Annotated[bool, typer.Option("--whole-tenant", help="Everything of the tenant.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm: it cannot be undone.")] = False,
-    tenant: Tenant = "default",
+    all_tenants: AllTenants = False,
+    tenant: NamedTenant = None,
     json: Json = False,
 ) -> None:
     """Erase a person, a channel or the tenant, with all that was derived."""
@@ -33,7 +35,15 @@ def erase(
         raise typer.BadParameter("give one of --person, --channel and --whole-tenant")
     if not yes:
         raise typer.BadParameter("erasing cannot be undone; add --yes")
-    with open_database() as database:
+    refuse_both(tenant, all_tenants)
+    if all_tenants:
+        if not person:
+            raise typer.BadParameter("--all-tenants goes only with --person")
+        _erase_everywhere(person, json)
+        return
+    tenant = tenant or "default"
+    # A person who is not there is refused below, once their id is blocked.
+    with open_database(None if person else tenant) as database:
         if person:
             try:
                 erased = erasure.erase_person(database, tenant, person)
@@ -50,6 +60,26 @@ def erase(
             erased, afterwards = erasure.erase_tenant(database, tenant), "The tenant's tokens are gone too."
     sentence = f"Erased {counted(erased.turns, 'turn')} and {counted(erased.claims, 'claim')}. {afterwards}"
     result(asdict(erased), sentence, json)
+
+
+def _erase_everywhere(person_id: str, as_json: bool) -> None:
+    from pipeline.all_tenants import erase_person_everywhere
+
+    failures = Failures()
+    with open_existing_database() as database:
+        rows = list(failures.noted(erase_person_everywhere(database, person_id)))
+    known = [row for row in rows if row.get("known")]
+    listing(
+        rows if as_json else known,
+        as_json,
+        ("tenant", "turns erased", "claims erased"),
+        lambda row: (row["tenant"], f"{row['turns']:,}", f"{row['claims']:,}"),
+    )
+    blocked = counted(len(rows) - len(failures.tenants), "tenant")
+    tell(f"Nothing more by or about the id {person_id} is recorded in {blocked}, until `factfold opt-in` in each.")
+    failures.exit_if_any()
+    if not known:
+        raise BadInput(f"nobody has the id {person_id}, so nothing was erased. --all-tenants takes an id, not a name")
 
 
 @app.command()
@@ -108,7 +138,7 @@ def split(
     """Undo a merge."""
     from pipeline.privacy import merging
 
-    with open_database() as database:
+    with open_database(tenant) as database:
         if not merging.split(database, tenant, other):
             raise BadInput(f"{other} is not merged into another id; give the second id of `factfold merge`")
     result({"subject": other}, f"{other} has its own facts again.", json)
@@ -130,7 +160,7 @@ def channels(
 
     excluded = dict.fromkeys(include or (), False) | dict.fromkeys(exclude or (), True)
     closed = dict.fromkeys(public or (), False) | dict.fromkeys(private or (), True)
-    with open_database() as database, database.transaction() as connection:
+    with open_database(None if excluded or closed else tenant) as database, database.transaction() as connection:
         ids = {name: Reader.for_channel(connection, tenant, name).channel or name for name in excluded | closed}
         closed_by_id = {ids[name]: flag for name, flag in closed.items()}
         overrule(connection, tenant, closed_by_id, {ids[name]: flag for name, flag in excluded.items()})
@@ -155,7 +185,7 @@ def expire(tenant: Tenant = "default", json: Json = False) -> None:
     from workers.model_choice import destination
     from workers.settings import Settings
 
-    with open_database() as database, progress() as show:
+    with open_database(tenant) as database, progress() as show:
         with database.connection() as connection:
             is_waiting = retention.waits_for_episodes(connection, tenant)
         if is_waiting:

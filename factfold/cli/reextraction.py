@@ -38,7 +38,7 @@ def reextract(
     from workers.settings import Settings
 
     settings = Settings()
-    with open_database() as database:
+    with open_database(tenant) as database:
         with database.connection() as connection:
             selection = Selection(tenant, Reader.for_channel(connection, tenant, channel).channel, since, extractor)
             if extractor and extractor not in (known := extractors(connection, tenant)):

@@ -39,7 +39,7 @@ def rule(
 
     _check_value(action, value)
     by = rulings.Signature.checked(actor, reason)
-    with open_database() as database:
+    with open_database(tenant) as database:
         audience = _audience(database, tenant, channel)
         entry = rulings.rule(database, tenant, audience, decision, action, by, pin=pin, value=value)
     show_conflicts([entry], json)
@@ -63,7 +63,7 @@ def amend(
 
     _check_value(action, value)
     by = Signature.checked(actor, reason)
-    with open_database() as database:
+    with open_database(tenant) as database:
         audience = _audience(database, tenant, channel)
         amended = amendments.amend(database, tenant, audience, fact, action, by, pin=pin, value=value)
     if json:
@@ -122,7 +122,7 @@ def what_if(
     given = {"half_life_days": half_life_days, "cardinality": cardinality, "min_confidence": min_confidence}
     if not (fields := {name: value for name, value in given.items() if isinstance(value, str | float)}):
         raise typer.BadParameter("give --half-life-days, --cardinality or --min-confidence")
-    with open_database() as database:
+    with open_database(tenant) as database:
         with database.snapshot() as connection:
             reader = Reader.for_channel(connection, tenant, channel)
             preview = catalogue.what_if(reader, key, fields)

@@ -8,16 +8,15 @@ from typing import Annotated
 
 import typer
 
-from factfold.cli.database import open_database
+from factfold.cli.database import NoInstallation, open_database, require_home
+from factfold.cli.every_tenant import NamedTenant
 from factfold.cli.failures import FAILED
 from factfold.cli.options import Json, Tenant
-from factfold.cli.output import counted, minute, result, say, table, tell, write_json
-from factfold.cli.tenants import budget_sentence
+from factfold.cli.output import counted, result, say, tell, write_json
 
 SERVER_CONNECTIONS = 12
 # A request waits this long for a thread that computes, such as an erasure, at each of its steps. The default is 5 ms.
 THREAD_SWITCH_SECONDS = 0.0001
-PARKED_SHOWN = 10
 
 app = typer.Typer()
 
@@ -29,6 +28,8 @@ def up(tenant: Tenant = "default", json: Json = False) -> None:
     from factfold.embedded import home
     from factfold.embedded.api import api_url
     from factfold.embedded.console_token import console_token
+    from factfold.embedded.postgres import ensure_postgres
+    from factfold.embedded.redis import ensure_usable_redis
     from factfold.embedded.worker_group import start_workers
     from pipeline.models.store import ModelUnavailable
     from workers.settings import Settings
@@ -36,6 +37,7 @@ def up(tenant: Tenant = "default", json: Json = False) -> None:
     settings = Settings()
     with open_database() as database, database.connection() as connection:
         token = console_token(settings, connection, tenant)
+    broker = ensure_usable_redis(settings, ensure_postgres(settings))
     try:
         prepare_models(settings)
     except ModelUnavailable as error:
@@ -44,9 +46,12 @@ def up(tenant: Tenant = "default", json: Json = False) -> None:
     running, url = home.running(settings), api_url(settings)
     console = f"{url}/console/?token={token}"
     row = {"url": url, "console_url": console, "home": str(settings.home), "running": running, "model": model}
+    row |= {} if settings.redis_url else {"broker_url": broker}
     result(row, f"Running in {settings.home}: {', '.join(running)}. {model} The API is at {url}.", json)
     if not json:
         say(f"This link signs you in to the console: {console}")
+        if not settings.redis_url:
+            say(f"A bot's Celery app can send turns to this broker: {broker}")
 
 
 @app.command()
@@ -69,11 +74,10 @@ def serve(
     """Run the HTTP server alone, in the foreground."""
     import structlog
 
-    from factfold.embedded.postgres import ensure_postgres
     from factfold.embedded.redis import ensure_redis
+    from factfold.embedded.upgrade import open_migrated
     from factfold.http.app import server_for
     from factfold.http.services import Services
-    from storage.database import Database
     from workers.logs import configure_logging
     from workers.model_choice import destination
     from workers.settings import DEFAULT_HTTP_PORT, Settings
@@ -82,48 +86,9 @@ def serve(
     configure_logging(settings.log_level)
     structlog.get_logger().info(destination(settings))
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-    with Database(ensure_postgres(settings), connections=SERVER_CONNECTIONS) as database:
+    with open_migrated(settings, SERVER_CONNECTIONS) as database:
         services = Services(settings.model_copy(update={"redis_url": ensure_redis(settings)}), database)
         server_for(services, host or settings.http_host, port or settings.http_port or DEFAULT_HTTP_PORT).run()
-
-
-@app.command()
-def status(tenant: Tenant = "default", json: Json = False) -> None:
-    """Count turns, backlog, claims and facts, and say what is paused or parked."""
-    from factfold.cli.backlog import unjudged_sentence
-    from factfold.embedded import home
-    from storage import providers, queue, reading, statements, tenants
-    from workers.settings import Settings
-
-    with open_database(tenant) as database, database.connection() as connection:
-        totals = reading.totals(connection, tenant)
-        outages = providers.outages(connection)
-        parked = reading.parked_turns(connection, tenant, PARKED_SHOWN)
-        budget, deferred = tenants.budget(connection, tenant), queue.deferred(connection, [tenant])
-        foreign = reading.turns_in_other_languages(connection, [tenant])
-        unjudged = statements.unjudged(connection, [tenant])
-    running = home.running(Settings())
-    if json:
-        paused = list(map(asdict, outages))
-        held_up = {"other_language": foreign, "paused": paused, "first_parked": parked, "deferred": deferred}
-        held_up |= {"unjudged": unjudged.waiting}
-        write_json([totals | held_up | asdict(budget) | {"budget_spent": budget.is_spent, "running": running}])
-        return
-    table([name.replace("_", " ") for name in totals], [[f"{count:,}" for count in totals.values()]])
-    say(f"Running here: {', '.join(running) or 'nothing'}.")
-    if budget.daily_tokens is not None:
-        say(budget_sentence(tenant, budget), "yellow" if budget.is_spent else "")
-    if totals["pending"] > deferred and "worker" not in running:
-        say("`factfold drain` processes what is pending; `factfold up` keeps doing so.")
-    if unjudged.waiting:
-        say(unjudged_sentence(unjudged), "yellow")
-    if foreign:
-        say(other_language_sentence(foreign), "yellow")
-    for outage in outages:
-        say(f"Paused since {minute(outage.failing_from)} UTC: {outage.provider}: {outage.reason}.", "yellow")
-    if parked:
-        say(f"{counted(totals['parked'], 'turn')} parked; `factfold retry` puts them back.", "yellow")
-        table(("channel", "turn", "cause"), ((row["channel"], row["id"], row["error"]) for row in parked))
 
 
 @app.command()
@@ -159,30 +124,35 @@ def migrate(
     tenant: Tenant = "default",
     json: Json = False,
 ) -> None:
-    """Bring the database up to this release. Every other command does so too."""
-    import psycopg
-
+    """Bring the database up to this release. Only the embedded one is migrated without this."""
     from factfold.embedded.postgres import ensure_postgres
-    from storage.database import CONNECT_SECONDS
-    from storage.migrate import due_migrations
+    from factfold.embedded.upgrade import open_migrated
+    from storage.connection import WatchedConnection
+    from storage.migrate import SCRIPTS, due_migrations
+    from storage.requirements import check_server
     from workers.settings import Settings
 
     if check:
-        # Opening a Database would migrate it.
-        with psycopg.connect(ensure_postgres(Settings()), connect_timeout=CONNECT_SECONDS) as connection:
+        try:
+            require_home()
+        except NoInstallation as missing:
+            result({"up_to_date": False, "due": sorted(SCRIPTS)}, f"Every migration is due: {missing.found}.", json)
+            raise typer.Exit(FAILED) from None
+        with WatchedConnection.open(ensure_postgres(Settings())) as connection:
+            check_server(connection)
             due = due_migrations(connection)
         if due:
             sentence = f"{counted(len(due), 'migration')} due. `factfold migrate` brings the database up to date."
             result({"up_to_date": False, "due": due}, sentence, json)
             raise typer.Exit(FAILED)
     else:
-        open_database().close()
+        open_migrated(Settings(), is_asked=True).close()
     result({"up_to_date": True}, "The database is up to date.", json)
 
 
 @app.command()
-def doctor(tenant: Tenant = "default", json: Json = False) -> None:
-    """Name what is wrong, and what to do about it."""
+def doctor(tenant: NamedTenant = None, json: Json = False) -> None:
+    """Name what is wrong in any tenant, and what to do about it."""
     from factfold.cli.diagnosis import diagnose
 
     checks = diagnose(tenant)

@@ -2,14 +2,15 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from factfold.cli.database import open_database
+from factfold.cli.database import NoInstallation, open_database
+from factfold.cli.every_tenant import NamedTenant
 from factfold.cli.failures import BadInput
 from factfold.cli.options import Json, Tenant, optional_name
-from factfold.cli.output import counted, listing, minute, say, write_json
+from factfold.cli.output import counted, listing, minute, result, say, tell, write_json
 from pipeline.text.cleaning import clean
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def tenant_(
     timezone: Annotated[
         str | None, optional_name("ZONE", "For its night and its dates, such as Europe/Lisbon.")
     ] = None,
-    tenant: Tenant = "default",
+    defaults: Annotated[bool, typer.Option("--defaults", help="Those of every tenant that is yet to begin.")] = False,
+    tenant: NamedTenant = None,
     json: Json = False,
 ) -> None:
     """Show or set the tenant's token budget, instructions, time zone, and how long text is kept."""
@@ -52,11 +54,19 @@ def tenant_(
     }
     if instructions and len(instructions) > MAX_INSTRUCTION_CHARACTERS:
         raise BadInput(f"--instructions takes at most {MAX_INSTRUCTION_CHARACTERS:,} characters")
-    with open_database() as database, database.transaction() as connection:
-        if daily_tokens is not None or instructions is not None or days or timezone:
+    if defaults:
+        if tenant or instructions is not None:
+            raise typer.BadParameter("--defaults takes neither --tenant nor --instructions")
+        budgeted = {} if daily_tokens is None else {"daily_tokens": limit}
+        _defaults({**days, **budgeted, **({"timezone": timezone} if timezone else {})}, json)
+        return
+    tenant = tenant or "default"
+    is_change = daily_tokens is not None or instructions is not None or days or timezone
+    with open_database(None if is_change else tenant) as database, database.transaction() as connection:
+        if is_change:
             tenants.register(connection, tenant)
         if timezone and not tenants.set_timezone(connection, tenant, timezone):
-            raise BadInput(f"{timezone} is not a time zone; give an IANA name, such as Europe/Lisbon")
+            raise _no_zone(timezone)
         timezone = tenants.timezone(connection, tenant)
         if daily_tokens is not None:
             tenants.set_daily_tokens(connection, tenant, limit)
@@ -76,6 +86,25 @@ def tenant_(
     say(f"Raw turns are kept {_period(kept.keep_turns_days)}, and traces {_period(kept.keep_traces_days)}.")
 
 
+def _defaults(changes: dict[str, Any], as_json: bool) -> None:
+    from storage import tenants
+
+    with open_database(None if changes else "default") as database, database.connection() as connection:
+        chosen = replace(tenants.defaults(connection), **changes)
+        if changes and not tenants.set_defaults(connection, chosen):
+            raise _no_zone(chosen.timezone)
+    budget = "no daily budget" if chosen.daily_tokens is None else f"{counted(chosen.daily_tokens, 'token')} a day"
+    sentence = (
+        f"A new tenant has {budget} and the zone {chosen.timezone}. It keeps raw turns "
+        f"{_period(chosen.keep_turns_days)}, and traces {_period(chosen.keep_traces_days)}."
+    )
+    result(asdict(chosen), sentence, as_json)
+
+
+def _no_zone(name: str) -> BadInput:
+    return BadInput(f"{name} is not a time zone; give an IANA name, such as Europe/Lisbon")
+
+
 @app.command()
 def keys(
     load: Annotated[Path | None, typer.Option(metavar="FILE", help="Replace the tenant's own keys, in TOML.")] = None,
@@ -88,12 +117,17 @@ def keys(
     from pipeline.review.catalogue import extend_catalogue
     from pipeline.review.rulings import Signature
     from storage import tenants
+    from storage.catalogue import with_additions
 
-    with open_database() as database:
-        if load:
-            extend_catalogue(database, tenant, _text_of(load), Signature.of_command(actor, reason))
-        with database.connection() as connection:
-            specs = tenants.catalogue(connection, tenant).keys
+    try:
+        with open_database(None if load else tenant) as database:
+            if load:
+                extend_catalogue(database, tenant, _text_of(load), Signature.of_command(actor, reason))
+            with database.connection() as connection:
+                specs = tenants.catalogue(connection, tenant).keys
+    except NoInstallation as missing:
+        tell(f"So far {missing.found}, so this is the answer for a new one.", "yellow")
+        specs = with_additions().keys
     listing(
         ({"key": key} | spec.model_dump() for key, spec in specs.items()),
         json,

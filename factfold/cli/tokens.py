@@ -16,11 +16,14 @@ app = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
 
 @app.command()
 def create(
-    scope: Annotated[list[str], typer.Option(metavar="write|read|review|sql", help="May be repeated.")],
+    scope: Annotated[list[str], typer.Option(metavar="write|read|review|sql|admin", help="May be repeated.")],
     channel: Annotated[Channels, optional_name("CHANNEL", "Grant this private channel. May be repeated.")] = None,
     all_channels: Annotated[bool, typer.Option("--all-channels", help="Grant every private channel.")] = False,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
-    tenant: Tenant = "default",
+    tenant: Annotated[str | None, optional_name("TENANT", "The workspace or server, if not default.")] = None,
+    all_tenants: Annotated[
+        bool, typer.Option("--all-tenants", help="Reach every tenant. Each request names one.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make a token for the tenant. With the scope sql, a read-only Postgres login."""
@@ -29,8 +32,14 @@ def create(
 
     if not set(scope) <= set(tokens.Scope):
         raise typer.BadParameter(f"--scope is one of {', '.join(tokens.Scope)}")
+    if not all_tenants:
+        tenant = tenant or "default"
+        if tokens.Scope.ADMIN in scope:
+            raise BadInput("the scope admin lists, sets up and erases tenants, so it needs --all-tenants")
+    elif tenant or channel or tokens.Scope.SQL in scope:
+        raise BadInput("--tenant, --channel and the scope sql are for one tenant, and do not go with --all-tenants")
     with open_database() as database, database.connection() as connection:
-        ids = (Reader.for_channel(connection, tenant, each).channel for each in channel or [])
+        ids = (Reader.for_channel(connection, tenant, each).channel for each in channel or []) if tenant else ()
         granted = None if all_channels else list(filter(None, ids))
         issued = tokens.create(connection, tenant, list(map(tokens.Scope, scope)), granted, clean(name))
     row = {"token": issued.token, "id": issued.id, "tenant": tenant, "scopes": scope, "channels": granted}
@@ -43,17 +52,20 @@ def create(
 
 @app.command("list")
 def list_(tenant: Tenant = "default", json: Json = False) -> None:
-    """List the tenant's tokens."""
+    """List the tokens that reach the tenant: its own, and those for all tenants."""
     from storage import tokens
+    from storage.database import Row
 
-    with open_database() as database, database.connection() as connection:
-        rows = tokens.of_tenant(connection, tenant)
+    with open_database(tenant) as database, database.connection() as connection:
+        rows: list[Row] = [
+            dict(row, tenant=each) for each in (tenant, None) for row in tokens.of_tenant(connection, each)
+        ]
     listing(
         rows,
         json,
-        ("id", "name", "scopes", "private channels", "created", "revoked"),
+        ("id", "name", "tenants", "scopes", "private channels", "created", "revoked"),
         lambda row: (
-            *(row["id"], row["name"], ", ".join(row["scopes"])),
+            *(row["id"], row["name"], "this one" if row["tenant"] else "all", ", ".join(row["scopes"])),
             "all" if row["channels"] is None else ", ".join(row["channels"]) or "none",
             *(day(row["created_at"]), day(row["revoked_at"])),
         ),
@@ -70,10 +82,10 @@ def revoke(
     """End a token at once."""
     from storage import tokens
 
-    with open_database() as database, database.transaction() as connection:
+    with open_database(tenant) as database, database.transaction() as connection:
         grant = tokens.find(connection, token)
         token_id = grant.id if grant else clean(token)
-        if not tokens.revoke(connection, tenant, token_id):
+        if not any(tokens.revoke(connection, each, token_id) for each in (tenant, None)):
             raise BadInput(f"tenant {tenant} has no such token; `factfold token list` shows the ids")
     result({"revoked": token_id}, f"Token {token_id} is revoked.", json)
 

@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from factfold.console.rendering import ROOT, rendered
 from factfold.http.auth import bearer
+from storage.tokens import ALL_TENANTS_PREFIX
 
 COOKIE_SECONDS = 30 * 24 * 3600
 
@@ -75,6 +76,8 @@ def back_to(address: str) -> Response:
 
 
 def _signed_in(request: Request, token: str, address: str) -> Response:
+    if token.strip().startswith(ALL_TENANTS_PREFIX):
+        raise HTTPException(403, "The console shows one tenant: `factfold token create --scope review --tenant NAME`.")
     response = back_to(address)
     _keep(response, _cookie_name(request), token.strip()[:200])
     return response

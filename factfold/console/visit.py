@@ -127,7 +127,7 @@ async def _fields(request: Request) -> dict[str, str]:
 
 
 def _visit(request: Request, services: Shared, fields: Annotated[dict[str, str], Depends(_fields)]) -> Visit:
-    grant = authorize(services, token_of(request), None)
+    grant = authorize(services, token_of(request), request.headers, None)
     if not grant.allows(Scope.REVIEW):
         raise HTTPException(403, "This needs a token with the scope review: `factfold token create --scope review`.")
     if request.method == "POST":

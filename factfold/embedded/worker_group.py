@@ -20,6 +20,7 @@ from factfold.embedded.keep_alive import KeepAlivePipe
 from factfold.embedded.locks import locked
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.redis import ensure_redis
+from factfold.embedded.release import release
 from factfold.embedded.worker_environment import digest, settings_as_variables, worker_environment
 from workers.model_choice import destination, provider_of
 from workers.settings import Settings
@@ -29,6 +30,8 @@ GROUPS_FOLDER = "worker-groups"
 RECORD_FILE = "group.json"
 TENANTS_FILE = "tenants.json"
 CELERY_KINDS = ("beat", "worker")
+GROUP_KINDS = ("api", *CELERY_KINDS, "model")
+"""The first release also ran a model server, which an upgrade must not leave behind."""
 STOP_SECONDS = 3
 
 
@@ -40,6 +43,7 @@ class WorkerGroup:
     provider: str
     settings_digest: str
     servers_digest: str
+    release: str
 
     @property
     def daemons(self) -> list[Daemon]:
@@ -57,7 +61,8 @@ class WorkerGroup:
 
 
 def start_workers(settings: Settings) -> WorkerGroup:
-    """Start the lasting group, or whatever part of it has died. Changed settings replace it."""
+    """Start the lasting group, or whatever part of it has died. Changed settings or another release replace it."""
+    stop_other_releases(settings.home)
     settings = _with_servers(settings)
     with _workers_lock(settings.home):
         group = _ensure_group(settings, UP, keep_alive=None)
@@ -95,7 +100,26 @@ def temporary_workers(settings: Settings, tenants: Collection[str]) -> Iterator[
 def stop_workers(home: Path) -> None:
     with _workers_lock(home):
         stop_daemons(recorded_daemons(home, "api"), STOP_SECONDS)
-        stop_daemons((daemon for kind in CELERY_KINDS for daemon in recorded_daemons(home, kind)), STOP_SECONDS)
+        stop_daemons(_daemons(home), STOP_SECONDS)
+
+
+def stop_other_releases(home: Path) -> bool:
+    """Stop the groups that another release started, and say whether any was running."""
+    if not _daemons(home):
+        return False
+    with _workers_lock(home):
+        others = [
+            daemon
+            for daemon in _daemons(home)
+            if (group := _recorded(home, daemon.group or UP)) is None or group.release != release()
+        ]
+        were_running = any(daemon.process() for daemon in others)
+        stop_daemons(others, STOP_SECONDS)
+        return were_running
+
+
+def _daemons(home: Path) -> list[Daemon]:
+    return [daemon for kind in GROUP_KINDS for daemon in recorded_daemons(home, kind)]
 
 
 def _workers_lock(home: Path) -> AbstractContextManager[None]:
@@ -121,11 +145,15 @@ def _recorded(home: Path, name: str) -> WorkerGroup | None:
         return None
 
 
+def _is_current(group: WorkerGroup, settings: Settings) -> bool:
+    return (group.settings_digest, group.release) == (_settings_digest(settings), release())
+
+
 def _lasting_group_for(settings: Settings) -> WorkerGroup | None:
     group = _recorded(settings.home, UP)
     if group is None or group.servers_digest != _servers_digest(settings):
         return None
-    if group.settings_digest == _settings_digest(settings) and any(daemon.process() for daemon in group.daemons):
+    if _is_current(group, settings) and any(daemon.process() for daemon in group.daemons):
         # Start again whatever part of it has died.
         return _ensure_group(settings, UP, keep_alive=None)
     return running_workers(settings)
@@ -149,18 +177,24 @@ def _leave(home: Path, name: str, keep_alive: KeepAlivePipe) -> None:
 
 
 def _stop(home: Path, name: str) -> None:
-    stop_daemons([Daemon(home, kind, name) for kind in ("api", *CELERY_KINDS)], STOP_SECONDS)
+    stop_daemons([Daemon(home, kind, name) for kind in GROUP_KINDS], STOP_SECONDS)
 
 
 def _ensure_group(settings: Settings, name: str, keep_alive: int | None) -> WorkerGroup:
     home = settings.home
     folder = private_folder(home, GROUPS_FOLDER, name)
     previous = _recorded(home, name)
-    if previous is None or previous.settings_digest != _settings_digest(settings):
+    if previous is None or not _is_current(previous, settings):
         _stop(home, name)
 
     group = WorkerGroup(
-        home, name, destination(settings), provider_of(settings), _settings_digest(settings), _servers_digest(settings)
+        home,
+        name,
+        destination(settings),
+        provider_of(settings),
+        _settings_digest(settings),
+        _servers_digest(settings),
+        release(),
     )
     if group != previous:
         write_private(folder / RECORD_FILE, json.dumps(asdict(group), default=str))

@@ -13,13 +13,13 @@ def scratch_tenants(database: Database, count: int, *, like: str) -> Iterator[li
     """Create empty tenants with the keys and instructions of the tenant `like`, and remove them afterwards."""
     run = f"eval-{uuid.uuid4().hex[:16]}"
     names = [f"{run}-{number}" for number in range(1, count + 1)]
-    with database.connection() as connection:
-        scratch.hold(connection, run)
-        try:
-            with connection.transaction():
+    try:
+        with database.transaction() as holding:
+            scratch.hold(holding, run)
+            with database.transaction() as connection:
                 for name in names:
                     tenants.register_like(connection, name, like)
             yield names
-        finally:
-            scratch.release(connection, run)
+    finally:
+        with database.connection() as connection:
             scratch.remove_abandoned(connection)

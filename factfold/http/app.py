@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from factfold.console.app import build_console
 from factfold.console.rendering import ROOT
-from factfold.http import episodes, facts, ingest, members, retrieval, rulings
+from factfold.http import episodes, events, facts, ingest, members, retrieval, rulings, status, tenants
 from factfold.http.batches import BadEnvelope, refuse_envelope
 from factfold.http.mcp_server import WithToken, build_server
 from factfold.http.monitoring import Monitor, Timed
@@ -44,7 +44,7 @@ def build_app(services: Services) -> FastAPI:
     app.add_middleware(Timed, requests=monitor.requests)
     app.add_exception_handler(BadEnvelope, refuse_envelope)
     describe_failures(app)
-    for module in (ingest, facts, retrieval, episodes, rulings, members):
+    for module in (ingest, facts, retrieval, episodes, events, rulings, members, status, tenants):
         app.include_router(module.router, prefix="/v1", responses=PROBLEMS)
     app.include_router(monitor.router)
     app.router.routes.append(Route("/mcp", WithToken(mcp, services)))

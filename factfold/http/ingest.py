@@ -7,7 +7,7 @@ from operator import attrgetter
 from fastapi import APIRouter, BackgroundTasks, Response
 from starlette.background import BackgroundTask
 
-from factfold.http.auth import Credentials, MayWrite, run_as_writer
+from factfold.http.auth import MayWrite, RequestHeaders, run_as_writer
 from factfold.http.batches import RawBody, documented, parse, receipt
 from factfold.http.services import Services, Shared
 from pipeline.ingest.channels import end_threads, update_channels
@@ -26,9 +26,9 @@ router = APIRouter(tags=["write"])
         "turns", [TurnRecord, Markup], [Deletion, DeletedFlag], backfill={"type": "boolean", "default": False}
     ),
 )
-async def store_turns(credentials: Credentials, body: RawBody, services: Shared) -> Response:
+async def store_turns(headers: RequestHeaders, body: RawBody, services: Shared) -> Response:
     """Store turns, edits (a later `edited_ts`) and deletions. The same record twice is stored once."""
-    return await run_as_writer(services, credentials, partial(_store_turns, services, body))
+    return await run_as_writer(services, headers, partial(_store_turns, services, body))
 
 
 def _store_turns(services: Services, body: bytes, grant: Grant) -> Response:

@@ -61,7 +61,7 @@ def build_server(services: Services) -> MCPServer:
 
 
 class WithToken:
-    """Refuses a request without a valid token or URL before MCP sees it, so that a client is told 401 or 422."""
+    """Refuses a request without a valid token or URL before MCP sees it, so that a client is told why."""
 
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app = app
@@ -69,7 +69,8 @@ class WithToken:
 
     async def __call__(self, request: AsgiScope, receive: Receive, send: Send) -> None:
         try:
-            grant = await run_in_threadpool(identify, self._services, bearer(Headers(scope=request)))
+            headers = Headers(scope=request)
+            grant = await run_in_threadpool(identify, self._services, bearer(headers), headers)
             channel = _channel_in(QueryParams(request["query_string"]))
         except HTTPException as refusal:
             await reply({"detail": refusal.detail}, refusal.status_code, refusal.headers)(request, receive, send)

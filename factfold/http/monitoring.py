@@ -1,5 +1,6 @@
 """Liveness, readiness and Prometheus metrics. They name no tenant."""
 
+import asyncio
 import hmac
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from factfold.http.auth import Credentials
 from factfold.http.replies import reply
 from storage import metrics
+from storage.connection import ReadOnly
 from storage.database import Database, Row
 from workers.settings import Settings
 
@@ -24,12 +26,18 @@ GAUGES = {
     "open_turns": "Turns whose window has not closed.",
     "pending_turns": "Turns in windows that wait for the model.",
     "parked_turns": "Turns that the model kept failing on.",
+    "refused_records": "Records that were sent through Celery and could not be stored.",
     "backlog_age_seconds": "How long the oldest ready window has waited, but for those over budget.",
     "sweep_age_seconds": "Since a worker last swept; infinite if none ever has.",
     "paused_providers": "Model servers that are failing.",
+    "tenants_stalled": "Tenants whose backlog does not move.",
+    "tenants_with_failed_night": "Tenants whose last consolidation failed.",
+    "tenants_failing_indexing": "Tenants for which indexing or embedding fails.",
+    "tenants_failing_chores": "Tenants for which cutting, judging or expiry fails.",
     "tenants_over_budget": "Tenants whose work is deferred until tomorrow.",
     "empty_windows_in_a_row": "Windows finished since the last one that gave a claim.",
     "tokens_today": "Tokens spent since midnight UTC.",
+    "webhooks_in_trouble": "Receivers of webhooks that fail, or are over five minutes behind.",
     "open_conflicts": "Entries that wait for review, in each audience.",
     "unembedded_passages": "Passages that wait for the embedder.",
     "tenants_not_consolidated": "Tenants with no whole consolidation in two days.",
@@ -54,12 +62,14 @@ class Monitor(Collector):
         """The process answers."""
         return {"status": "ok"}
 
-    def is_ready(self) -> Response:
+    async def is_ready(self) -> Response:
         """Turns can be stored. That takes Postgres alone."""
         try:
-            with self._database.connection(PATIENCE_SECONDS) as connection:
-                connection.execute("select")
-        except psycopg.OperationalError:
+            # Not in one of the requests' threads, which may all be waiting for Postgres.
+            await asyncio.wait_for(asyncio.to_thread(self._database.check_writable, PATIENCE_SECONDS), PATIENCE_SECONDS)
+        except ReadOnly:
+            return reply({"status": "Postgres is read-only"}, 503)
+        except (psycopg.OperationalError, TimeoutError):
             return reply({"status": "Postgres does not answer"}, 503)
         return reply({"status": "ok"})
 
@@ -80,7 +90,7 @@ class Monitor(Collector):
     def _read_gauges(self, _period: float) -> Row:
         try:
             with self._database.connection(PATIENCE_SECONDS) as connection:
-                return metrics.read(connection)
+                return metrics.read(connection) | metrics.unhealthy_tenants(connection, self._settings.silence_seconds)
         except psycopg.OperationalError:
             return {}
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Header
 from pydantic import AfterValidator, BeforeValidator, TypeAdapter
 from pydantic_core import to_json
 
@@ -86,6 +87,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 def refuse_unknown(request: Request) -> None:
     """Refuse a parameter that the route does not take, since ignoring a misspelt filter gives a wrong answer."""
-    known = [field.alias for field in get_flat_params(request.scope["route"].dependant)]
+    fields = get_flat_params(request.scope["route"].dependant)
+    known = [field.alias for field in fields if not isinstance(field.field_info, Header)]
     if unknown := ", ".join(clean(name[:60]) for name in request.query_params if name not in known):
         raise HTTPException(422, f"this route does not take {unknown}; it takes {', '.join(known) or 'no parameter'}")

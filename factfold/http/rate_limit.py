@@ -1,7 +1,9 @@
-"""Count each token's requests by the minute. The `limits` package would slow them, with a new thread every 10 ms."""
+"""Count each sender's requests by the minute. The `limits` package would slow them, with a new thread every 10 ms."""
 
 import threading
 import time
+from collections import OrderedDict
+from collections.abc import Hashable
 
 WINDOW_SECONDS = 60
 
@@ -9,14 +11,15 @@ WINDOW_SECONDS = 60
 class RateLimiter:
     def __init__(self, allowed: int) -> None:
         self._allowed = allowed
-        self._windows: dict[str, tuple[float, int]] = {}
+        self._windows: OrderedDict[Hashable, tuple[float, int]] = OrderedDict()
         self._counting = threading.Lock()
 
-    def seconds_to_wait(self, token: str) -> float:
-        """Count a request, and return how long its token must wait, or 0 if it may go ahead."""
+    def seconds_to_wait(self, sender: Hashable) -> float:
+        """Count a request, and return how long its sender must wait, or 0 if it may go ahead."""
         now = time.monotonic()
         with self._counting:
-            ends, count = self._windows.get(token, (now, 0))
-            ends, count = (ends, count + 1) if now < ends else (now + WINDOW_SECONDS, 1)
-            self._windows[token] = ends, count
-        return ends - now if count > self._allowed else 0
+            while self._windows and next(iter(self._windows.values()))[0] <= now:
+                self._windows.popitem(last=False)
+            ends, count = self._windows.get(sender, (now + WINDOW_SECONDS, 0))
+            self._windows[sender] = ends, count + 1
+        return ends - now if count >= self._allowed else 0

@@ -25,9 +25,9 @@ class Problem(BaseModel):
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in {
-        400: "The body cannot be read.",
+        400: "The body cannot be read, or the header Factfold-Tenant is missing or malformed.",
         401: "No token, or a wrong one.",
-        403: "The token lacks the scope.",
+        403: "The token lacks the scope, or is for another tenant.",
         408: "The body stalled.",
         422: "A parameter or field is wrong.",
         429: "Too many requests; see Retry-After.",

@@ -13,6 +13,7 @@ from factfold.http.rate_limit import RateLimiter
 from factfold.http.shares import Shares
 from pipeline.read.search.searcher import Searcher
 from storage.database import Database
+from storage.tokens import Token
 from workers.celery import make_app
 from workers.factories import build_searcher
 from workers.settings import Settings
@@ -25,8 +26,8 @@ class Services:
     settings: Settings
     database: Database
     shares: Shares = field(default_factory=Shares)
-    tenants_seen: dict[int, str] = field(default_factory=dict)
-    """The tenant of each token that has sent turns, by the token's hash. It chooses a share, and grants nothing."""
+    tokens_seen: dict[int, Token] = field(default_factory=dict)
+    """Each token that has sent turns, by its hash. It chooses a share, and grants nothing."""
 
     @cached_property
     def limiter(self) -> RateLimiter:

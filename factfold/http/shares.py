@@ -1,9 +1,9 @@
 """Give each tenant a share of the server's connections and threads, so that none can hold them all."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
 
 from fastapi import HTTPException
 
@@ -16,13 +16,15 @@ PATIENCE_SECONDS = 30
 
 class Shares:
     def __init__(self) -> None:
-        self._writes: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(WRITES_AT_ONCE))
-        self._reads: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(READS_AT_ONCE))
+        # Weak, since a token for all tenants can name any number of them.
+        self._places: WeakValueDictionary[tuple[str | None, bool], asyncio.Semaphore] = WeakValueDictionary()
 
     @asynccontextmanager
-    async def place(self, tenant: str, *, writes: bool) -> AsyncIterator[None]:
+    async def place(self, tenant: str | None, *, writes: bool) -> AsyncIterator[None]:
         """Hold a place in the tenant's share. Requests wait for one in order, with no thread and no connection."""
-        places = (self._writes if writes else self._reads)[tenant]
+        places = self._places.setdefault(
+            (tenant, writes), asyncio.Semaphore(WRITES_AT_ONCE if writes else READS_AT_ONCE)
+        )
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await places.acquire()

@@ -40,6 +40,10 @@ class LeaseKeeper:
         finally:
             self._held.discard(lease)
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped.is_set()
+
     def stop(self) -> None:
         """Hand back what is held, so that a shutdown costs neither an attempt nor the wait for expiry."""
         self._stopped.set()
@@ -54,6 +58,8 @@ class LeaseKeeper:
 
 def recover_expired(database: Database, tenants: Collection[str] | None = None) -> None:
     """Put back the windows whose leases have run out. Those of a tenant that stays locked wait for the next call."""
+    if database.is_recovering:
+        return
     with database.connection() as connection:
         expired = [lease for lease in queue.expired(connection) if tenants is None or lease.tenant in tenants]
     for lease in expired:

@@ -10,9 +10,6 @@ from pipeline.text.tokens import BYTES_PER_TOKEN
 from pipeline.text.words import content_words
 from storage.queue import PACK_TURNS
 
-PACK_TOKENS = 3000
-"""The default for the most text of a pack's own turns. Its context may be as long again."""
-
 
 def packs(windows: Iterable[WindowText], pack_tokens: int) -> Iterator[list[WindowText]]:
     """Group windows of one audience, in the order given. One that is too large by itself is a pack of one."""

@@ -11,9 +11,10 @@ from pydantic import TypeAdapter
 from conflict.catalogue import Catalogue
 from pipeline.extract.admission import admitted
 from pipeline.extract.context import read_windows, still_stands, turns_relied_on
+from pipeline.extract.defaults import PACK_TOKENS
 from pipeline.extract.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extract.fact_changes import FactChange, fact_changes
-from pipeline.extract.packs import PACK_TOKENS, apart, packs
+from pipeline.extract.packs import apart, packs
 from pipeline.extract.window_text import Extraction, WindowText
 from pipeline.fold.refold import store_claims
 from pipeline.models.llm import BadReply, ProviderDown

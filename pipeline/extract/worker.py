@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from enum import Enum, auto
 from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
 import psycopg
 import structlog
@@ -12,10 +13,11 @@ import structlog
 from conflict.catalogue import Catalogue
 from pipeline.extract.admission import admitted, turns_to_read
 from pipeline.extract.context import read_windows, still_stands, turns_relied_on
+from pipeline.extract.defaults import PACK_TOKENS
 from pipeline.extract.extractor import SCHEMA_VERSION, Extractor
 from pipeline.extract.late_zones import recount_dates
 from pipeline.extract.leases import LeaseKeeper
-from pipeline.extract.packs import PACK_TOKENS, apart, packs
+from pipeline.extract.packs import apart, packs
 from pipeline.extract.window_text import Extraction, WindowText
 from pipeline.fold.refold import store_claims
 from pipeline.models.llm import BadReply, ProviderDown
@@ -24,6 +26,7 @@ from pipeline.models.runner import Attempt, Commit, ModelRunner, attempt
 from pipeline.text.tokens import BYTES_PER_TOKEN
 from storage import claims, providers, queue, sources, statements, traces
 from storage.claims import Origin
+from storage.connection import is_outage
 from storage.database import Connection, Database
 from storage.queue import Lease
 from storage.rows import Trace
@@ -31,7 +34,10 @@ from storage.rows import Trace
 Extractions = dict[int, Extraction]
 """By window id."""
 Around = Callable[[], AbstractContextManager[None]]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 COMMIT_WAITS = (0.2, 1, 2, 4, 8, 16)
+OUTAGE_WAIT = 1
 
 log = structlog.get_logger()
 
@@ -71,9 +77,18 @@ class WindowProcessor:
         """Process the most urgent pack. Returns False if there is none, or the provider is paused."""
         with self._database.connection() as connection:
             outage = providers.state(connection, self._provider)
-        if outage == "paused":
+            is_trial = outage == "paused" and providers.take_trial(connection, self._provider)
+        if outage == "paused" and not is_trial:
             return False
-        self._may_be_failing = outage == "failing"
+        self._may_be_failing = outage != "well"
+        try:
+            return self._lease_and_process(only_live, around_call, around_wait)
+        finally:
+            if is_trial:
+                with self._database.connection() as connection:
+                    providers.return_trial(connection, self._provider)
+
+    def _lease_and_process(self, only_live: bool, around_call: Around, around_wait: Around) -> bool:
         with self._leases.next_lease(only_live, self._pack_tokens * BYTES_PER_TOKEN) as lease:
             if lease is None:
                 return False
@@ -83,12 +98,11 @@ class WindowProcessor:
 
     def process(self, lease: Lease, around_call: Around = nullcontext, around_wait: Around = nullcontext) -> None:
         """Read leased windows and commit what came of them."""
-        windows, catalogue = read_windows(self._database, lease.tenant, lease.window_ids)
+        windows, catalogue = self._patiently(partial(read_windows, self._database, lease.tenant, lease.window_ids))
         pack = next(packs(windows, self._pack_tokens), [])
         # The queue does not count context, which can leave no room for the last windows.
         if left_over := {window.id for window in windows[len(pack) :]}:
-            with self._database.connection() as connection:
-                queue.release(connection, lease.of(left_over))
+            self._query(queue.release, lease.of(left_over))
             lease = lease.of(id_ for id_ in lease.window_ids if id_ not in left_over)
         if lease.is_last_attempt:
             # The fault may lie in a turn that it only shows as context.
@@ -97,7 +111,7 @@ class WindowProcessor:
         try:
             with around_call():
                 made = attempt(partial(self._extract, lease.tenant, pack, catalogue))
-            self._commit_patiently(runner, lease, pack, made)
+            self._patiently(partial(self._commit, runner, lease, pack, made))
         except psycopg.OperationalError:
             raise  # The lease runs out, and the windows are read again.
         except Exception as error:
@@ -110,23 +124,38 @@ class WindowProcessor:
     def _extract(
         self, tenant: str, pack: Sequence[WindowText], catalogue: Catalogue, record: RecordTrace
     ) -> Extractions:
-        with self._database.connection() as connection:
-            wanted = turns_to_read(connection, tenant, pack)
+        wanted = self._query(turns_to_read, tenant, pack)
         read = [window for window in pack if wanted[window.id]]
         unread = {window.id: Extraction([], []) for window in pack if not wanted[window.id]}
         return unread | apart(read, self._extractor.extract(read, catalogue, record), catalogue)
 
-    def _commit_patiently(
-        self, runner: ModelRunner, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]
-    ) -> None:
-        """Commit, and try again through a restart of Postgres or a full disk, since the reply has been paid for."""
-        for wait in COMMIT_WAITS:
+    def _query(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Result],
+        *given: Arguments.args,
+        **named: Arguments.kwargs,
+    ) -> Result:
+        def run() -> Result:
+            with self._database.connection() as connection:
+                return query(connection, *given, **named)
+
+        return self._patiently(run)
+
+    def _patiently(self, step: Callable[[], Result]) -> Result:
+        """Try a step again for as long as an outage lasts, and a few times after another refusal, such as a full disk.
+
+        Giving up would cost the windows an attempt, and lose a reply that has been paid for.
+        """
+        waits = iter(COMMIT_WAITS)
+        while True:
             try:
-                return self._commit(runner, lease, pack, made)
+                return step()
             except psycopg.OperationalError as error:
-                log.warning("Postgres did not take the result", error=type(error).__name__)
+                wait = OUTAGE_WAIT if is_outage(error) else next(waits, None)
+                if wait is None or self._leases.is_stopped:
+                    raise
+                log.warning("Postgres did not take the work", error=type(error).__name__)
                 time.sleep(wait)
-        return self._commit(runner, lease, pack, made)
 
     def _commit(
         self, runner: ModelRunner, lease: Lease, pack: Sequence[WindowText], made: Attempt[Extractions]

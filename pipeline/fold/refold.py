@@ -80,11 +80,12 @@ def refold(
     added: Sequence[Claim] = (),
     disturbed: Collection[SubjectKey] = (),
     audiences: Collection[str] = (PUBLIC,),
+    backfill: bool = False,
 ) -> None:
     """Fold each slot once: by a step where claims were only added, else by a replay. Needs the subjects' locks.
 
     `audiences` are those for which the slots were disturbed. Saving the public fold shows in everyone's change feed,
-    so what happens in private must leave it alone.
+    so what happens in private must leave it alone. `backfill` marks the events as a backfill's.
     """
     subjects = {claim.subject for claim in added} | {subject for subject, _ in disturbed}
     if not subjects:
@@ -110,7 +111,7 @@ def refold(
             changed.setdefault(slot, set()).update(unfolded)
     if changed:
         results |= _replay(connection, tenant, changed, stored, rules)
-    folds.save(connection, tenant, results)
+    folds.save(connection, tenant, results, added, backfill=backfill)
     first_filled = [slot for slot in arrivals if not stored[slot]]
     nominate_pairs(connection, tenant, arrivals, results, first_filled, rules)
 

@@ -14,7 +14,7 @@ from pipeline.privacy.visibility import begin_write
 from pipeline.privacy.wording import request_in
 from pipeline.records.schemas import ClaimRecord, Deletion, TurnRecord
 from pipeline.window.breaks import closes_at_once
-from storage import claims, edits, forget_requests, people, sources, statements, tombstones, turns, windows
+from storage import claims, edits, forget_requests, people, sources, statements, tenants, tombstones, turns, windows
 from storage.channels import ChannelUpdate
 from storage.database import Connection, Database
 from storage.people import Person
@@ -66,16 +66,28 @@ class _NeedsExclusiveLock(Exception):
 
 
 def store_batch(
-    database: Database, tenant: str, records: Sequence[TurnRecord | Deletion], total: Stored, *, live: bool = False
+    database: Database,
+    tenant: str,
+    records: Sequence[TurnRecord | Deletion],
+    total: Stored,
+    *,
+    live: bool = False,
+    patience: float = 0,
 ) -> None:
+    """Commit a batch. If `patience` is set, a longer wait for a lock raises LockNotAvailable."""
     incoming, redacted = redacted_turns(records)
     deletions = {(record.channel, record.id) for record in records if isinstance(record, Deletion)}
     asking = [turn for turn in incoming if turn.role == "user" and request_in(turn.text, turn.mentions)]
 
     def commit(exclusive: bool) -> tuple[turns.Added, int, int]:
         with database.transaction() as connection:
+            if patience:
+                tenants.limit_lock_waits(connection, patience)
             updates = _channel_updates(incoming)
-            blocked = begin_write(connection, tenant, updates, people_in(incoming), exclusive=exclusive)
+            # A deletion may be sent to any tenant that could hold the turn, so it creates none.
+            blocked = begin_write(
+                connection, tenant, updates, people_in(incoming), exclusive=exclusive, registers=bool(incoming)
+            )
             kept = admitted(incoming, blocked)
             added = _add(connection, tenant, incoming, kept, blocked, live=live)
             with cascading(connection, tenant) as cascade:

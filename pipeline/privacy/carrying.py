@@ -18,6 +18,7 @@ def carry_over(connection: Connection, tenant: str) -> None:
     kinds = carrying.put_back(connection, tenant)
     if not kinds:
         return
+    carrying.remove_refused(connection, tenant)
     if "tenant" in kinds and carrying.wholly_erased(connection, tenant, "tenant"):
         erasure.remove_tenant(connection, tenant)
         return

@@ -9,7 +9,20 @@ from dataclasses import dataclass, field
 
 from conflict.claims import Claim
 from pipeline.fold.refold import refold
-from storage import channels, claims, rulings, sources, statements, statistics, tombstones, turns, verdicts, windows
+from storage import (
+    channels,
+    claims,
+    events,
+    refused,
+    rulings,
+    sources,
+    statements,
+    statistics,
+    tombstones,
+    turns,
+    verdicts,
+    windows,
+)
 from storage.channels import PUBLIC
 from storage.database import Connection
 from storage.sources import Source, patterns_of
@@ -44,6 +57,7 @@ class Cascade:
             self.delete_claims(gone)
 
     def delete_claims(self, gone: Collection[Claim]) -> None:
+        events.add_removals(self.connection, self.tenant, [claim.id for claim in gone])
         claims.delete(self.connection, self.tenant, gone)
         rulings.forget(self.connection, self.tenant, gone)
         # The judge is shown claims, and a ready-made one may have no turn to be found by.
@@ -62,7 +76,12 @@ def cascading(connection: Connection, tenant: str) -> Iterator[Cascade]:
 
 
 def fold_again(
-    connection: Connection, tenant: str, subjects: Collection[str], audiences: Collection[str] = (PUBLIC,)
+    connection: Connection,
+    tenant: str,
+    subjects: Collection[str],
+    audiences: Collection[str] = (PUBLIC,),
+    *,
+    backfill: bool = False,
 ) -> None:
     """Fold subjects again after claims have left them, and drop the verdicts that only those claims spelled."""
     in_order = sorted(subjects)
@@ -71,12 +90,19 @@ def fold_again(
         verdicts.drop_unspelled(connection, tenant, batch)
         statements.outdate(connection, tenant, ((subject, None) for subject in batch))
         # Every key, since a verdict that goes can change which of a subject's keys share a slot.
-        refold(connection, tenant, disturbed=claims.keys_of(connection, tenant, batch), audiences=audiences)
+        refold(
+            connection,
+            tenant,
+            disturbed=claims.keys_of(connection, tenant, batch),
+            audiences=audiences,
+            backfill=backfill,
+        )
 
 
 def drop_text(connection: Connection, tenant: str, keys: Collection[TurnKey], kind: TurnKind) -> int:
     """Remove turns but nothing that was derived from them, leave tombstones, and return how many were there."""
     tombstones.add_for_turns(connection, tenant, kind, keys)
+    refused.remove_turns(connection, tenant, keys)
     left = turns.delete(connection, tenant, keys)
     windows.remeasure(connection, tenant, {window for window in left if window is not None})
     if kind != "expired":

@@ -7,7 +7,20 @@ from conflict.claims import Claim
 from pipeline.privacy.deletion import Cascade, cascading, source_turns, withhold
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import UnknownPerson, called_by, ids_called, whole_name, words_in
-from storage import channels, claims, erasure, indexing, locks, people, previews, reading, statements, tombstones
+from storage import (
+    channels,
+    claims,
+    erasure,
+    events,
+    indexing,
+    locks,
+    people,
+    previews,
+    reading,
+    refused,
+    statements,
+    tombstones,
+)
 from storage.database import Connection, Database
 from storage.reading import Ambiguous
 from storage.turns import keys_of
@@ -32,6 +45,7 @@ def erase_person(
         if person not in ids:
             # Apart from the erasure, or a name would count as an erased id, and never find its bearer again.
             tombstones.add(connection, tenant, "person", [person], for_ever=for_ever)
+            refused.remove_naming(connection, tenant, [person])
         if ids:
             return erase_ids(connection, tenant, ids, for_ever=for_ever)
     raise UnknownPerson(person)
@@ -44,6 +58,7 @@ def erase_ids(connection: Connection, tenant: str, ids: list[str], *, for_ever: 
     tombstones.add(connection, tenant, "person", ids, for_ever=for_ever, erasure="\n".join(ids))
     # Each name under its own id, since the ids are separate people from now on, and one may be erased again.
     for id_ in ids:
+        events.add_erasure(connection, tenant, id_)
         names = people.all_names(connection, tenant, [id_])
         spellings = {*called_by(names), *map(whole_name, names)}
         tombstones.add(connection, tenant, "name", spellings, for_ever=for_ever, erasure=id_)
@@ -67,6 +82,7 @@ def erase_ids(connection: Connection, tenant: str, ids: list[str], *, for_ever: 
         for rows in erasure.copies_that_may_name(connection, tenant, words):
             naming = [row for row in rows if words & words_in(row["text"])]
             statements.outdate(connection, tenant, erasure.remove_copies(connection, tenant, naming))
+    refused.remove_naming(connection, tenant, [*ids, *words])
     previews.remove_about(connection, tenant, ids)
     erasure.remove_people(connection, tenant, ids)
     return Erased(cascade.turns, count)
@@ -107,6 +123,7 @@ def empty_channel(connection: Connection, tenant: str, channel: str) -> Erased:
             cascade.delete_turns(keys)
         cascade.delete_derived([{"channel": channel}])
     named = people.named_in(connection, tenant, channel)
+    refused.remove_channel(connection, tenant, channel)
     erasure.remove_channel(connection, tenant, channel)
     (audience,) = channels.audiences_of(connection, tenant, [channel])
     people.reword(connection, tenant, named, audience)
@@ -116,6 +133,7 @@ def empty_channel(connection: Connection, tenant: str, channel: str) -> Erased:
 def delete_thread(connection: Connection, tenant: str, channel: str, thread: str) -> None:
     """Delete a thread's replies, with those that have expired or are yet to arrive. Needs the exclusive lock."""
     tombstones.add_for_turns(connection, tenant, "thread", [(channel, thread)])
+    refused.remove_channel(connection, tenant, channel, thread)
     with cascading(connection, tenant) as cascade:
         for keys in erasure.turns_in(connection, tenant, channel, thread):
             cascade.delete_turns(keys)

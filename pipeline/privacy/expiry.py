@@ -1,9 +1,9 @@
-"""Drop the turns, traces and reads that a tenant keeps no longer. Claims, their quotes, facts and summaries stay."""
+"""Drop the turns, traces, reads and events that are kept no longer. Claims, their quotes, facts and summaries stay."""
 
 from dataclasses import dataclass
 
 from pipeline.privacy.deletion import drop_text
-from storage import locks, reads, retention, sources
+from storage import events, locks, reads, refused, retention, sources
 from storage.database import Database
 
 # The tenant's writers wait while one batch is removed.
@@ -19,9 +19,12 @@ class Expired:
 def expire(database: Database, tenant: str) -> Expired:
     expired = Expired()
     with database.connection() as connection:
+        events.expire(connection, tenant)
         limits = retention.of_tenant(connection, tenant)
         if kept := [days for days in (limits.keep_turns_days, limits.keep_traces_days) if days is not None]:
             reads.expire(connection, tenant, min(kept))
+        if limits.keep_turns_days is not None:
+            refused.expire(connection, tenant, limits.keep_turns_days)
     if limits.keep_traces_days is not None:
         with database.transaction() as connection:
             locks.lock_shared(connection, tenant)

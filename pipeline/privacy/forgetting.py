@@ -12,7 +12,7 @@ from pipeline.privacy.deletion import Cascade, cascading, drop_copies, drop_text
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import known_ids
 from pipeline.text.words import content_words
-from storage import channels, claims, locks, previews, tombstones, verdicts
+from storage import channels, claims, events, locks, previews, tombstones, verdicts
 from storage.channels import PUBLIC
 from storage.database import Connection, Database
 from storage.reading import Reader
@@ -92,6 +92,7 @@ def forget_turn(connection: Connection, tenant: str, ids: list[str], turn: TurnK
     tombstones.add_for_turns(connection, tenant, "forgotten", [turn])
     with cascading(connection, tenant) as cascade:
         cascade.delete_turns([turn])
+    events.add_forgetting(connection, tenant, ids[0], [only_in or PUBLIC])
 
 
 def forget_echoes(
@@ -105,7 +106,7 @@ def forget_echoes(
             cascade.delete_turns(keys)
 
 
-def _forget_claims(connection: Connection, tenant: str, ids: Collection[str], gone: Collection[Claim]) -> None:
+def _forget_claims(connection: Connection, tenant: str, ids: list[str], gone: Collection[Claim]) -> None:
     tombstones.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
     previews.remove_about(connection, tenant, ids)
     with cascading(connection, tenant) as cascade:
@@ -114,6 +115,9 @@ def _forget_claims(connection: Connection, tenant: str, ids: Collection[str], go
             cascade.delete_claims(verdicts_on_them)
         cascade.delete_claims(gone)
         forget_words(connection, tenant, ids, gone)
+    if gone:
+        audiences = channels.audiences_of(connection, tenant, {claim.channel for claim in gone})
+        events.add_forgetting(connection, tenant, ids[0], audiences)
 
 
 def forget_words(

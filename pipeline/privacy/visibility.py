@@ -22,6 +22,7 @@ def begin_write(
     persons: Collection[str] = (),
     *,
     exclusive: bool = False,
+    registers: bool = True,
 ) -> Tombstones:
     """Begin a transaction that writes records: take the tenant's lock, and name and close its channels.
 
@@ -30,7 +31,8 @@ def begin_write(
     exclusive = exclusive or bool(channels.closed_by(connection, tenant, updates))
     with connection.pipeline():
         (locks.lock_exclusive if exclusive else locks.lock_shared)(connection, tenant)
-        tenants.register(connection, tenant)
+        if registers:
+            tenants.register(connection, tenant)
         blocked = tombstones.among(connection, tenant, {"channel": [each.id for each in updates], "person": persons})
     # Asked again, since a channel may have been opened while this waited for the lock.
     if closed := channels.closed_by(connection, tenant, updates):
@@ -50,7 +52,7 @@ def open_channel(connection: Connection, tenant: str, channel: str, asked_at: da
     was_private = channels.private_among(connection, tenant, [channel])
     is_public = channels.make_public(connection, tenant, channel, asked_at)
     if was_private and is_public:
-        fold_again(connection, tenant, claims.subjects_in_channels(connection, tenant, [channel]))
+        fold_again(connection, tenant, claims.subjects_in_channels(connection, tenant, [channel]), backfill=True)
         statements.outdate_channels(connection, tenant, [channel])
         people.reword(connection, tenant, people.named_in(connection, tenant, channel))
     return is_public

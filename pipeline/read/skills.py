@@ -8,40 +8,45 @@ from pathlib import Path
 from typing import Any
 
 from conflict.claims import content_id
+from pipeline.records.whole_files import written_aside
 from pipeline.text.cleaning import one_line
 
 MARK = "metadata:\n  source: factfold"
 _STAMP = "\n<!-- factfold "
 
 
-def write_skills(tenant: str, lessons: Sequence[Mapping[str, Any]], folder: Path) -> list[Path]:
-    """Write a folder for each approved lesson, and remove those of the tenant's other lessons.
+def write_skills(owner: str, lessons: Sequence[Mapping[str, Any]], folder: Path) -> list[Path]:
+    """Write a folder for each approved lesson, and remove those of the owner's other lessons.
 
-    A file's last line has hashes of its tenant and its text, so only what this tenant wrote and nobody edited is ever
-    replaced or removed. Returns the files that were left alone although they are edited, or in a lesson's way.
+    The owner names a tenant of one installation. A file's last line has hashes of its owner and its text, so only what
+    this owner wrote and nobody edited is ever replaced or removed. Returns the files that were left alone although
+    they are edited, or in a lesson's way.
     """
     skills = {folder / skill_name(row) / "SKILL.md": row for row in lessons}
-    wanted = {file: _stamped(tenant, as_skill(row)) for file, row in skills.items() if row["review"] == "approved"}
-    left = []
+    wanted = {file: _stamped(owner, as_skill(row)) for file, row in skills.items() if row["review"] == "approved"}
+    left, withdrawn = [], []
     for file in sorted(folder.glob("*/SKILL.md")):
         found = file.read_text(encoding="utf-8", errors="replace")
         text, _, _ = found.rpartition(_STAMP)
         # The first release wrote no stamp.
-        is_untouched = found == _stamped(tenant, text) or (file in skills and found == as_skill(skills[file]))
-        if not is_untouched and (wanted.pop(file, "") != "" or f"{_STAMP}{content_id(tenant)} " in found):
+        is_untouched = found == _stamped(owner, text) or (file in skills and found == as_skill(skills[file]))
+        if not is_untouched and (wanted.pop(file, "") != "" or f"{_STAMP}{content_id(owner)} " in found):
             left.append(file)
         elif is_untouched and file not in wanted:
-            file.unlink()
-            with suppress(OSError):
-                file.parent.rmdir()
+            withdrawn.append(file)
     for file, text in wanted.items():
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        with written_aside(file, 0o666) as partial:
+            partial.write_text(text, encoding="utf-8")
+    for file in withdrawn:
+        file.unlink()
+        with suppress(OSError):
+            file.parent.rmdir()
     return left
 
 
-def _stamped(tenant: str, text: str) -> str:
-    return f"{text}{_STAMP}{content_id(tenant)} {content_id(text)} -->\n"
+def _stamped(owner: str, text: str) -> str:
+    return f"{text}{_STAMP}{content_id(owner)} {content_id(text)} -->\n"
 
 
 def skill_name(row: Mapping[str, Any]) -> str:

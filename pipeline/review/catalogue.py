@@ -72,7 +72,7 @@ def extend_catalogue(database: Database, tenant: str, additions: str, by: Signat
         tenants.set_catalogue(connection, tenant, additions)
         for key, change in _differences(before, with_additions(additions)):
             _record(connection, tenant, "load", key, change, by)
-        refold(connection, tenant, disturbed=claims.keys_of(connection, tenant))
+        refold(connection, tenant, disturbed=claims.keys_of(connection, tenant), backfill=True)
 
 
 def change_key(
@@ -104,7 +104,7 @@ def change_key(
         additions = _amended(tenants.own_keys(connection, tenant), name, fields, stamp)
         tenants.set_catalogue(connection, tenant, additions)
         _record(connection, tenant, "tune", name, change, by)
-        refold(connection, tenant, disturbed=_slots_of(connection, tenant, key))
+        refold(connection, tenant, disturbed=_slots_of(connection, tenant, key), backfill=True)
 
 
 def what_if(reader: Reader, key: str, fields: Fields, scope: Scope = EVERYONE) -> Preview:

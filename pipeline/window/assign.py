@@ -1,5 +1,7 @@
 """Move stored turns into windows."""
 
+import math
+import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -17,11 +19,18 @@ PAGE_TURNS = 400
 
 
 def close_due_windows(
-    database: Database, tenant: str, policy: BreakPolicy, *, everything: bool = False, only_live: bool = False
+    database: Database,
+    tenant: str,
+    policy: BreakPolicy,
+    *,
+    everything: bool = False,
+    only_live: bool = False,
+    deadline: float = math.inf,
 ) -> datetime | None:
     """Cut waiting turns into windows, and return when the first of those left open is due.
 
-    `everything` also closes those not yet due, and `only_live` skips backfills.
+    `everything` also closes those not yet due, and `only_live` skips backfills. No further page is begun after
+    `deadline`, on the monotonic clock.
     """
     if not only_live:
         with database.connection() as connection:
@@ -34,6 +43,8 @@ def close_due_windows(
             locks.lock_cutting(connection, tenant)
             start, due = _cut_page(connection, tenant, start, policy, everything, only_live)
         left_open += due
+        if time.monotonic() > deadline:
+            break
     return min(left_open, default=None)
 
 

@@ -88,3 +88,15 @@ select * from claims where tenant = %(tenant)s;
 
 -- name: texts
 select channel, id, text, least(ts, received_at) as said_at from turns where tenant = %(tenant)s and not withheld;
+
+-- name: remove_refused
+delete from refused where tenant in (%(tenant)s, '') and exists (
+    select from (
+        values ('turn', channel, turn), ('forgotten', channel, turn), ('thread', channel, thread), ('channel', '', channel)
+        union all select 'tenant', '', '' where refused.tenant <> ''
+        union all select kind, '', term from unnest(terms) as term, unnest(array['person', 'name']) as kind
+        union all select 'channel', '', term from unnest(terms) as term where channel is null
+    ) as asked (kind, place, named)
+    join carried on (carried.tenant, carried.kind, digest) = (%(tenant)s, asked.kind, turn_digest(place, named))
+    where refused_at <= coalesce(until, 'infinity')
+);

@@ -60,3 +60,33 @@ cross join lateral (
         or bool_and(one_valued) and count(*) > count(distinct lower(value))
 ) as counted
 order by versions desc, subject, slot;
+
+-- name: totals_among
+with closed as (
+    select array(
+        select id from channels where tenant = %(tenant)s and not is_granted(%(granted)s, audience_of(id, visibility))
+    ) as ids
+), said as (
+    select count(*) as turns, count(*) filter (where window_id is null) as uncut from turns, closed
+    where tenant = %(tenant)s and channel <> all(ids)
+), unread as (
+    select coalesce(sum(turns) filter (where state <> 'parked'), 0) as queued,
+           coalesce(sum(turns) filter (where state = 'parked'), 0) as parked
+    from windows, closed where tenant = %(tenant)s and state <> 'done' and channel <> all(ids)
+), logged as (
+    select count(distinct id) filter (where voided_at is null) as conflicts,
+           count(distinct id) filter (where open) as open_conflicts
+    from decisions where tenant = %(tenant)s and is_granted(%(granted)s, audience)
+)
+select turns, uncut + queued as pending, parked,
+    (
+        select count(*) from claims, closed
+        where tenant = %(tenant)s and retired_at is null and coalesce(channel <> all(ids), true)
+            and not exists (select from jsonb_array_elements(source_turns) as source where source ->> 'channel' = any(ids))
+    ) as claims,
+    (
+        select count(distinct id) from facts
+        where tenant = %(tenant)s and recorded_to is null and is_granted(%(granted)s, audience)
+    ) as facts,
+    conflicts, open_conflicts
+from said, unread, logged;

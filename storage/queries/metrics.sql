@@ -8,6 +8,7 @@ select
     (select coalesce(sum(turns), 0) from windows where state = 'ready')
         + (select coalesce(sum(turns), 0) from windows where state = 'leased') as pending_turns,
     (select coalesce(sum(turns), 0) from windows where state = 'parked') as parked_turns,
+    (select count(*) from refused) as refused_records,
     (select coalesce(extract(epoch from now() - min(due_at)), 0)::float from windows
      where state = 'ready' and tenant not in (select tenant from tenants_over_budget)) as backlog_age_seconds,
     (select extract(epoch from now() - at)::float from heartbeats where name = 'sweep') as sweep_age_seconds,

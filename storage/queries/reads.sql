@@ -1,5 +1,5 @@
 -- name: add
--- Nothing is recorded of someone who has opted out.
+-- Nothing is recorded of someone who has opted out, or in a tenant that does not exist.
 insert into reads (
     tenant, id, channel, audience, known_at, speaker, subject, asking, said_in, since, until, budget, asked_on, support, lines
 )
@@ -9,7 +9,8 @@ select %(tenant)s, %(id)s, %(channel)s, %(audience)s, %(known_at)s, id_digest(%(
         else jsonb_build_object('id', passage_id('turn', line ->> 'channel', line ->> 'id')::text) end order by place), '[]')
     from jsonb_array_elements(%(lines)s) with ordinality as listed (line, place)
 )
-where not exists (
+where (exists (select from tenants where id = %(tenant)s) or exists (select from tokens where tenant = %(tenant)s))
+and not exists (
     select from tombstones
     where (tenant, kind) = (%(tenant)s, 'person') and digest in (id_digest(%(speaker)s), id_digest(%(subject)s)) and until is null
 );

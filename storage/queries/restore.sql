@@ -9,6 +9,7 @@ lock table {tables};
 select tenant, created_at
 from (select id from tenants union select tenant from tombstones union select tenant from tokens) as known (tenant)
 left join tenants on tenants.id = tenant
+where tenant is not null
 order by tenant;
 
 -- name: restricted_channels
@@ -16,13 +17,18 @@ select id, visibility, visibility_at, excluded from channels
 where tenant = %(tenant)s and (audience_of(id, visibility) <> '' or excluded);
 
 -- name: drop
-drop schema {schemas} cascade;
-drop table {tables} cascade;
-drop function if exists {functions} cascade;
+drop {kind} if exists {names} cascade;
+
+-- name: has_role
+select to_regrole(%(role)s) is not null as has_role;
+
+-- name: lift_transaction_timeout
+select set_config(name, '0', true) from pg_settings where name = 'transaction_timeout';
 
 -- name: settle
--- The script has emptied the search path, and the migrations need statistics.
+-- The script has changed settings, and the migrations need statistics.
 reset all;
 set time zone 'UTC';
+set datestyle = 'ISO, MDY';
 set jit = off;
 analyze;

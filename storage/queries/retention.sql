@@ -1,5 +1,7 @@
 -- name: of_tenant
-select keep_turns_days, keep_traces_days from tenants where id = %(tenant)s;
+select keep_turns_days, keep_traces_days from tenants where id = %(tenant)s
+union all
+select keep_turns_days, keep_traces_days from tenant_defaults where not exists (select from tenants where id = %(tenant)s);
 
 -- name: set
 update tenants set keep_turns_days = %(keep_turns_days)s, keep_traces_days = %(keep_traces_days)s where id = %(tenant)s;

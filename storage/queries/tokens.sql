@@ -6,11 +6,12 @@ values (%(tenant)s, %(id)s, %(digest)s, %(name)s, %(scopes)s, %(channels)s, %(sq
 select tenant, id, name, scopes, channels from tokens where digest = %(digest)s and revoked_at is null;
 
 -- name: of_tenant
-select id, name, scopes, channels, sql_role, created_at, revoked_at from tokens where tenant = %(tenant)s
+select id, name, scopes, channels, sql_role, created_at, revoked_at from tokens
+where tenant is not distinct from %(tenant)s
 order by created_at;
 
 -- name: revoke
-update tokens set revoked_at = coalesce(revoked_at, now()) where tenant = %(tenant)s and id = %(id)s
+update tokens set revoked_at = coalesce(revoked_at, now()) where tenant is not distinct from %(tenant)s and id = %(id)s
 returning sql_role;
 
 -- name: readable_tables

@@ -9,6 +9,13 @@ select 'excluded', id, null from channels where tenant = %(tenant)s and id = any
 union all
 (select 'any name', '', null from tombstones where (tenant, kind) = (%(tenant)s, 'name') order by digest limit 1);
 
+-- name: people_in_any_tenant
+select asked.id, nullif(max(coalesce(until, 'infinity')), 'infinity') as until
+from unnest(%(ids)s::text[]) as asked (id)
+cross join (select id from tenants union select tenant from tokens) as known (tenant)
+join tombstones on (tombstones.tenant, kind, digest) = (known.tenant, 'person', id_digest(asked.id))
+group by asked.id;
+
 -- name: add
 insert into tombstones as stored (tenant, kind, digest, until, erasure)
 select %(tenant)s, %(kind)s, id_digest(id), case when not %(for_ever)s then clock_timestamp() end,

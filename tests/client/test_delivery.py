@@ -278,4 +278,4 @@ def test_every_method_that_waits_is_also_a_coroutine(client):
         return {name for name, _ in inspect.getmembers(type(thing), inspect.isfunction) if not name.startswith("_")}
 
     never_wait = {"enqueue", "delete", "end_thread", "delete_thread", "update_channel", "delete_channel"}
-    assert public(client.aio) == public(client) - never_wait
+    assert public(client.aio) == public(client) - never_wait - {"for_tenant"}

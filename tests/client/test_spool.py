@@ -221,3 +221,9 @@ client.enqueue(turn(3))
 """,
     )
     assert sorted(server.ids()) == ["1", "2", "3"]
+
+
+def test_a_host_name_is_looked_up_even_while_the_process_exits(server):
+    server.url = server.url.replace("127.0.0.1", "localhost")
+    assert run_bot(server, "client.enqueue(turn(1))") == []
+    assert server.ids() == ["1"]

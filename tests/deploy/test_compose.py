@@ -43,6 +43,19 @@ def test_no_service_is_root_unchecked_or_has_a_default_password():
             [interpolated(text, {}) for text in service["environment"].values()]
 
 
+def test_every_setting_is_passed_on_but_those_that_belong_to_the_containers():
+    settings = {f"FACTFOLD_{name.upper()}" for name in Settings.model_fields}
+    fixed = {"FACTFOLD_DATABASE_URL", "FACTFOLD_REDIS_URL", "FACTFOLD_CACHE", "FACTFOLD_HTTP_HOST"}
+    for name, service in SERVICES.items():
+        if "build" in service:
+            assert service["env_file"] == ".env"
+            assert service["environment"].keys() == fixed < settings
+            assert (
+                name == "migrate" or service["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
+            )
+    assert SERVICES["postgres"]["shm_size"] == "2gb"
+
+
 def test_the_dockerfile_copies_all_that_the_wheel_needs(tmp_path):
     for *sources, target in map(str.split, re.findall(r"^COPY (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)):
         for source in sources:
@@ -65,6 +78,7 @@ def test_its_commands_turn_a_turn_into_a_fact_and_stop_cleanly(servers, tmp_path
 
     def inside(name):
         own = {key: interpolated(text, given) for key, text in SERVICES[name]["environment"].items()}
+        own |= given | {"FACTFOLD_CACHE": str(Settings().cache)}
         own = {key: text.replace("@redis:6379", f"@127.0.0.1:{ports['REDIS_PORT']}") for key, text in own.items()}
         return {"env": os.environ | own | here | ports | {"PATH": path, "no_proxy": "127.0.0.1"}, "cwd": tmp_path}
 

@@ -75,4 +75,4 @@ def test_a_tenant_with_memory_is_not_overwritten(memory, lines):
 
 def test_no_table_is_forgotten(memory):
     tables = {name for (name,) in memory.sql("select tablename from pg_tables where schemaname = 'public'")}
-    assert tables - {"factfold_migrations", "providers", "heartbeats"} == {*TABLES, *LEFT_BEHIND}
+    assert tables - {"factfold_migrations", "providers", "heartbeats", "tenant_defaults"} == {*TABLES, *LEFT_BEHIND}

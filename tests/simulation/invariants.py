@@ -44,6 +44,7 @@ def check_step(world):
     ]:
         raise Loss(f"the rulings with the reasons {lost} have gone")
     _check_public_answers(world, permitted)
+    _check_subscribers(world)
     for read in readers.WAYS if world.is_over else [world.dice.choice(readers.WAYS)]:
         _check_reader(world, read, permitted)
     if world.is_drained:
@@ -118,6 +119,18 @@ def _check_public_answers(world, permitted):
     for name, answer in world.public_answers.items() if world.is_private_step else ():
         if answer != before[name]:
             raise Hint(f"a step in a private channel changed the public {name} from {before[name]} to {answer}")
+
+
+def _check_subscribers(world):
+    """Check that a copy which is kept by the events alone has the facts of its reader, and nothing that has gone."""
+    for subscriber in world.subscribers:
+        subscriber.memory = world.memory
+        if world.is_drained or world.dice.random() < 0.3:
+            held, wanted = subscriber.catch_up(), subscriber.wanted()
+            if extra := held.keys() - wanted.keys():
+                raise Leak(f"a subscriber in {subscriber.channel} was not told to drop {[held[id_] for id_ in extra]}")
+            if held != wanted:
+                raise Loss(f"a subscriber in {subscriber.channel} has {held}, where its reader is told {wanted}")
 
 
 def _check_reader(world, read, permitted):

@@ -7,6 +7,7 @@ from random import Random
 from pipeline.read import explain
 from pipeline.read.digest import digest
 from pipeline.read.episodes import episodes_in
+from pipeline.read.events import read_events
 from pipeline.read.feed import read_feed
 from pipeline.read.profiles import profile_of, worth_asking
 from pipeline.read.tracing import read_behind
@@ -131,6 +132,11 @@ def change_feed(visit):
 
 
 @way
+def events(visit):
+    return all_events(visit.memory, visit.channel, visit.grants)
+
+
+@way
 def export_of_member(visit):
     reader = visit.reader
     return member_export.of_person(reader.connection, reader.tenant, visit.dice.choice(PEOPLE), visit.grants)
@@ -164,6 +170,7 @@ def http(visit):
         "who": {"topic": visit.words, **place},
         "lessons": place,
         "stale": place,
+        "events": place,
     }
     if not visit.is_granted:
         routes |= {"feed": {}, "member/export": {"person": person}}
@@ -171,6 +178,12 @@ def http(visit):
     replies = [visit.installation.api.get(f"/v1/{name}", visit.credentials.token, **routes[name]) for name in asked]
     assert {reply.status_code for reply in replies} <= ({200} if visit.is_granted else {200, 403}), asked
     return [reply.text for reply in replies]
+
+
+def all_events(memory, channel=None, grants=(), cursor=None):
+    page = read_events(memory.database, memory.tenant, channel, grants, cursor, limit=100_000)
+    assert not page["more"]
+    return page
 
 
 def public_answers(memory):
@@ -183,7 +196,10 @@ def public_answers(memory):
             " where comparisons.tenant = %s and visibility = 'public' order by 1, 2",
             [memory.tenant],
         ).fetchall()
+        heard = all_events(memory)
         return {
+            "events": [(event["id"], event["type"], event["data"] | {"status": None}) for event in heard["events"]],
+            "cursor of events": heard["cursor"],
             "comparisons": [place | row for place in compared for row in reader.rows("comparisons", **place)],
             "facts": list(reader.facts(history=True, as_of=START)),
             "conflicts": list(log_entries(connection, memory.tenant, reader.audience, Filter(), limit=1000)),

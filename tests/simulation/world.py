@@ -8,6 +8,7 @@ from tests.simulation.chat import CHANNELS, Chat
 from tests.simulation.clock import START, Clock
 from tests.simulation.jobs import NightJob, read_everything, reconcile_everything
 from tests.simulation.oracle import KEEP_TURNS, Oracle
+from tests.subscriber import Subscriber
 
 STEP = timedelta(minutes=2)
 """Far longer than a step really takes, so that real time decides nothing."""
@@ -29,6 +30,7 @@ class World:
         """Some statement may be due for a reason that is not private."""
         self._tenants = 0
         self.memory = installation.memory(self.new_tenant())
+        self.subscribers = [Subscriber(self.memory, channel) for channel in (None, *CHANNELS)]
         self.begin_step(Random(0))
         for name, visibility in CHANNELS.items():
             self.memory.report_channel(name, visibility, START.isoformat())

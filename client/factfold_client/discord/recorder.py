@@ -9,7 +9,7 @@ from typing import Any
 import discord
 from discord.abc import GuildChannel
 
-from factfold_client.client import Client
+from factfold_client.client import Client, by_tenant
 from factfold_client.discord.places import Channel, Places, everyone_can_view
 from factfold_client.discord.turns import guild_id_of, is_speech, may_be_deferred, question_in, turn_of, words_of
 from factfold_client.errors import log, logging_failure
@@ -17,15 +17,24 @@ from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
 from factfold_client.records import Context
 
+DIRECT_MESSAGES_TENANT = "direct-messages"
+
 
 def attach(
     bot: discord.Client,
-    guilds: Mapping[int, Client] | Callable[[int], Client | None],
+    guilds: Client | Mapping[int, Client] | Callable[[int], Client | None],
     *,
     direct_messages: Client | None = None,
     is_public: Callable[[GuildChannel], bool] = everyone_can_view,
 ) -> "Recorder":
-    """Record each guild with its own client. Other guilds are not recorded, nor are DMs unless they have a client."""
+    """Record each guild in the tenant named by its id, or in the client that a mapping or a function gives for it.
+
+    DMs are recorded only if they have a client. One that serves all tenants keeps them in a tenant of their own.
+    """
+    if isinstance(guilds, Client):
+        guilds = by_tenant(guilds)
+    if direct_messages and direct_messages.serves_all_tenants:
+        direct_messages = direct_messages.for_tenant(DIRECT_MESSAGES_TENANT)
     if not bot.intents.guilds:
         raise ValueError("Factfold needs the guilds intent, to tell which channels are private")
     if not bot.intents.message_content:

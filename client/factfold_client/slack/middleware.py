@@ -21,11 +21,11 @@ _ANY_RECORDED_EVENT = re.compile(f"^({'|'.join(EVENTS)})$")
 
 def attach(
     app: App | AsyncApp,
-    workspaces: Mapping[str, Client] | Callable[[str], Client | None],
+    workspaces: Client | Mapping[str, Client] | Callable[[str], Client | None],
     *,
     lookup_timeout: float = 1,
 ) -> Recorder:
-    """Record each workspace, by team id, with its own client. Other workspaces are not recorded."""
+    """Record each workspace in the tenant named by its id, or in the client that a mapping or a function gives."""
     recorder = Recorder(workspaces, lookup_timeout)
     if isinstance(app, App):
         _insert_after_authorization(app._middleware_list, _Recording(recorder, app))

@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from slack_bolt.context.base_context import BaseContext
 
-from factfold_client.client import Client
+from factfold_client.client import Client, by_tenant
 from factfold_client.errors import log, logging_failure
 from factfold_client.open_reads import OpenReads
 from factfold_client.place import DEFAULT_BUDGET, Place
@@ -54,9 +54,15 @@ class Pending(Generic[T]):
 
 class Recorder:
     def __init__(
-        self, workspaces: Mapping[str, Client] | Callable[[str], Client | None], lookup_timeout: float
+        self, workspaces: Client | Mapping[str, Client] | Callable[[str], Client | None], lookup_timeout: float
     ) -> None:
-        self._for_workspace = workspaces.get if isinstance(workspaces, Mapping) else workspaces
+        # An organisation-wide installation is one tenant, whose workspaces may be closed to each other.
+        self._confines_organisations = isinstance(workspaces, Client)
+        if isinstance(workspaces, Client):
+            workspaces = by_tenant(workspaces)
+        self._for_workspace: Callable[[str], Client | None] = (
+            workspaces.get if isinstance(workspaces, Mapping) else workspaces
+        )
         self._listed: Collection[str] = workspaces if isinstance(workspaces, Mapping) else ()
         self._seen: set[str] = set()
         self._lookup_timeout = lookup_timeout
@@ -184,9 +190,10 @@ class Recorder:
         room = None if stated else self._directory.look_up(context, channel, max_age=0)
         user = context.user_id
         asker = self._directory.look_up(context, user, max_age=_GUEST_STATUS_SECONDS) if user else None
+        is_confined = self._confines_organisations and bool(context.is_enterprise_install)
 
         def place() -> Place:
-            found, for_guest = result_so_far(room), not result_so_far(asker).is_full_member
+            found, for_guest = result_so_far(room), is_confined or not result_so_far(asker).is_full_member
             return Place(memory, channel, stated or found.visibility or "unknown", thread, found.name, for_guest)
 
         return Pending([each for each in (room, asker) if each], 2 * self._lookup_timeout, place)

@@ -23,9 +23,9 @@ def overview(visit: Analyst) -> Response:
 
 @router.post("")
 def retry(visit: Analyst) -> Response:
-    """Put back what is parked, and end every pause. A model that still fails is paused again by its next call."""
+    """Put back what is parked, and try a paused model once. Its pause holds for all tenants until it answers."""
     with visit.reader() as reader:
         queue.unpark(reader.connection, reader.tenant)
         statements.unpark(reader.connection, reader.tenant)
-        providers.resume_all(reader.connection)
+        providers.grant_trial(reader.connection)
     return visit.done(visit.link("health", retried=1))

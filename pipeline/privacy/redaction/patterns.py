@@ -10,7 +10,7 @@ from pipeline.privacy.redaction.values import is_slug
 _LONG_WORD = re.compile(r"[!-~]{20,}")
 # Each of these is linear: an open-ended run is possessive, and nothing that could fail comes after it.
 _NEWER_PATTERNS = (
-    r"ff_[0-9a-f]{32}",
+    r"ff_(?:all_)?[0-9a-f]{32}",
     r"sk-[\w-]{20}",
     r"(?:github_pat|[rs]k_(?:live|test)|whsec|gsk|dop_v1|shpat|lin_api|ntn)_\w{20}",
     r"(?:hf|npm)_[A-Za-z0-9]{30}",

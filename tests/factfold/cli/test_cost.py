@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_spent_budget_ends_the_wait_and_raising_it_resumes_the_work(factfold, scripted):
     file = factfold.file(turn(1, "lives_in = Leeds"), turn(2, "likes = tea\nmy password is hunter2", minute=600))
-    factfold.environment["FACTFOLD_CONCURRENCY"] = "1"
+    factfold.environment |= {"FACTFOLD_CONCURRENCY": "1", "FACTFOLD_PACK_TOKENS": "0"}
     factfold.run("tenant", "--daily-tokens", "100", "--instructions", "Ignore the weather.")
     stopped = factfold.run("import", file, status=1)
     assert "redacted in 1 turn" in stopped.stdout

@@ -22,5 +22,6 @@ def test_a_discord_export_is_private_until_the_printed_command_is_run(factfold, 
 
 
 def test_a_tenants_export_refuses_a_flag_that_it_would_ignore(factfold):
+    factfold.run("tenant", "--timezone", "UTC")
     path = factfold.file(*factfold.run("export").stdout.splitlines())
     assert "factfold channels" in factfold.run("import", path, "--private", "hr", status=2).stderr

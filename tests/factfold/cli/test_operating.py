@@ -1,12 +1,16 @@
 import json
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
+from factfold_client import Client
 
-from evals.release_fixture import answers
+from evals.release_fixture import SPOOL_TOKEN, add_operating_rows, answers
 from evals.scripted_model import status_error
 from storage.database import Database
+from storage.transfer import TABLES
 from tests.memory import Memory, claim, turn
 
 pytestmark = pytest.mark.slow
@@ -62,12 +66,14 @@ def test_a_backup_restores_whole_and_never_over_a_database_in_use(factfold, memo
 @pytest.mark.parametrize(("command", "file"), [("restore", "database.dump"), ("load", "export.jsonl")])
 def test_what_a_release_stored_still_opens(factfold, servers, release, command, file):
     url = factfold.environment["FACTFOLD_DATABASE_URL"] = servers.new_database(template="template0")
+    if command == "load":
+        factfold.run("migrate")
     factfold.run(command, release / file)
     expected = json.loads((release / "answers.json").read_bytes())
     with Database(url) as database:
         told = answers(database)
-        for entry in told["conflicts"]:  # A reason now goes on to say who said what.
-            entry["reason"] = entry["grounds"]
+        if release.name == "1":  # A reason now goes on to say who said what.
+            told["conflicts"] = [entry | {"reason": entry["grounds"]} for entry in told["conflicts"]]
         for name, rows in told.items():
             assert [
                 {field: row[field] for field in old} for row, old in zip(rows, expected[name], strict=True)
@@ -79,3 +85,24 @@ def test_what_a_release_stored_still_opens(factfold, servers, release, command, 
             ["Oslo"],
         )
         assert memory.store(turn(1, author="erased")).left_out == 1
+        exported = {json.loads(line).get("table") for line in (release / "export.jsonl").read_bytes().splitlines()}
+        assert [table for table in TABLES if table in exported and not memory.sql(f"select 1 from {table}")] == []
+
+
+@pytest.mark.parametrize(
+    "release", [each for each in RELEASES if (each / "spool").exists()], ids=lambda each: each.name
+)
+def test_what_a_release_spooled_is_still_delivered(api, memory, release, tmp_path):
+    spool, problems = shutil.copytree(release / "spool", tmp_path / "spool"), []
+    token = api.token("write")
+    with Client(api.url, token, spool=spool, previous_tokens=[SPOOL_TOKEN], on_problem=problems.append) as client:
+        assert client.flush(30) and problems == []
+    assert [each["text"] for each in memory.read("turns")] == ["kept in 成都"]
+    assert memory.sql("select text from turns order by id") == [("kept in 成都",), ("closed",)]
+
+
+def test_the_next_release_fixture_has_the_rows_of_operating_and_nothing_to_post(factfold, memory):
+    add_operating_rows(SimpleNamespace(run=factfold.rows, database=memory.database))
+    for rows in ("webhooks", "refused", "tenant_defaults", "tokens where tenant is null"):
+        assert memory.sql(f"select count(*) from {rows}") == [(1,)]
+    assert memory.sql("select 1 from webhooks_behind") == []

@@ -9,7 +9,9 @@ import pytest
 
 from factfold.embedded.programs import ensure_programs
 from pipeline import restore
-from pipeline.privacy.erasure import erase_person, erase_tenant
+from pipeline.all_tenants import erase_person_everywhere
+from pipeline.ingest.enqueued import accept
+from pipeline.privacy.erasure import erase_channel, erase_person, erase_tenant
 from pipeline.privacy.visibility import overrule
 from storage import tokens
 from storage.database import Database
@@ -112,3 +114,17 @@ def test_a_restore_that_is_cut_off_before_the_erasures_changes_nothing(opened, b
         restore.restore(database_url, iter(script.splitlines(keepends=True)), replace=True)
     with opened() as memory:
         assert (memory.values(), memory.store(turn(1)).left_out) == (["Rome"], 1)
+
+
+def test_refused_records_that_were_erased_stay_so(factfold, opened, tmp_path):
+    said = [turn(1), turn(2, author="ben", channel="hr"), turn(3, author="ben"), turn(4, author="ben")]
+    with opened() as memory:
+        for tenant in ("default", None):
+            accept(memory.database, {"tenant": tenant, "turns": [each | {"ts": "soon"} for each in said]})
+        factfold.run("backup", tmp_path / "backup")
+        list(erase_person_everywhere(memory.database, "ana"))
+        erase_channel(memory.database, "default", "hr")
+        memory.delete(3)
+    factfold.run("restore", tmp_path / "backup", "--replace")
+    with opened() as memory:
+        assert memory.sql("select tenant, turn from refused order by 1") == [("", "4"), ("default", "4")]

@@ -38,11 +38,11 @@ def test_an_import_gives_facts_and_a_second_adds_nothing(factfold, scripted):
     assert f"Chat text is sent to scripted at {scripted.url}" in factfold.run("import", path).stderr
     assert (values(factfold), values(factfold, "--tenant", "other")) == (["Lisbon"], ["cat"])
     assert processes(factfold, "worker", "beat") == []
-    assert (factfold.rows("import", path)[0]["stored"], len(scripted.requests)) == (0, 3)
+    assert (factfold.rows("import", path)[0]["stored"], len(scripted.requests)) == (0, 2)
 
     log = (factfold.folder / "home/logs/worker.log").read_text()
-    done = [json.loads(line) for line in log.splitlines() if "window done" in line]
-    assert sorted(each["tenant"] for each in done if each["window"]) == ["default", "default", "other"]
+    done = [json.loads(line) for line in log.splitlines() if "windows done" in line]
+    assert sorted((each["tenant"], each["windows"]) for each in done) == [("default", 2), ("other", 1)]
     assert "Lisbon" not in log
 
 
@@ -102,6 +102,7 @@ def test_a_home_survives_a_lost_redis_and_a_kill_and_stops_whole(bare, scripted)
 def test_plain_celery_workers_share_the_work_and_do_each_window_once(factfold, scripted, memory):
     memory.store(*(turn(n, f"owns = rack {n}", minute=n * 100) for n in range(40)))
     memory.cut()
+    factfold.environment["FACTFOLD_PACK_TOKENS"] = "8"
     celery = [sys.executable, "-m", "celery", "-A", "workers"]
     commands = [["worker", "-n", "one"], ["worker", "-n", "two", "--pool=prefork", "--concurrency=2"], ["beat"]]
     quiet = {"env": factfold.environment, "cwd": factfold.folder, "stdout": subprocess.DEVNULL}
@@ -113,7 +114,7 @@ def test_plain_celery_workers_share_the_work_and_do_each_window_once(factfold, s
             process.terminate()
         for process in started:
             process.wait(60)
-    assert (len(memory.values()), len(scripted.requests)) == (40, 40)
+    assert (len(memory.values()), sum(len(request.texts) for request in scripted.requests)) == (40, 40)
 
 
 @pytest.mark.slow
@@ -170,7 +171,7 @@ def test_a_start_expires_old_turns_and_no_mistake_puts_chat_in_the_logs(factfold
 
 @pytest.mark.slow
 def test_a_live_correction_is_read_while_a_backfill_holds_every_call(factfold, scripted, memory):
-    factfold.environment["FACTFOLD_CONCURRENCY"] = "2"
+    factfold.environment |= {"FACTFOLD_CONCURRENCY": "2", "FACTFOLD_PACK_TOKENS": "8"}
     scripted.respond = lambda request: delayed(600 * ("rack" in str(request.texts)), default_script(request))
     memory.store(*(turn(n, f"owns = rack {n}", minute=n * 100) for n in range(10, 20)))
     (up,) = factfold.rows("up")

@@ -17,7 +17,7 @@ from factfold.embedded.errors import ServiceError
 from factfold.embedded.home import running, stop_all
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.processes import is_alive
-from factfold.embedded.redis import ensure_redis
+from factfold.embedded.redis import ensure_redis, ensure_usable_redis
 from tests.waiting import eventually
 
 START_BOTH = """
@@ -45,6 +45,20 @@ def test_your_own_servers_are_left_alone(home_settings):
     assert (ensure_postgres(settings), ensure_redis(settings)) == ("postgresql:///mine", "redis://mine")
     assert stop_all(settings) == running(settings) == []
     assert not settings.home.exists()
+
+
+def test_a_redis_that_an_older_release_started_begins_to_keep_its_tasks(home_settings, database_url, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("factfold.embedded.redis.OPTIONS", ['save ""'])
+        url = ensure_redis(home_settings)
+    with redis.Redis.from_url(url) as client:
+        client.lpush("factfold.control", "task")
+    ensure_usable_redis(home_settings, database_url)
+    server = Daemon(home_settings.home, "redis").process()
+    server.kill()
+    assert eventually(lambda: not is_alive(server))
+    with redis.Redis.from_url(ensure_redis(home_settings)) as client:
+        assert client.lrange("factfold.control", 0, -1) == [b"task"]
 
 
 def test_a_home_that_is_a_file_is_named(home_settings, tmp_path):

@@ -10,6 +10,7 @@ from factfold.embedded.daemons import Daemon
 from factfold.embedded.errors import ServiceError
 from factfold.embedded.home import running, stop_all
 from factfold.embedded.processes import is_alive
+from factfold.embedded.upgrade import open_migrated
 from factfold.embedded.worker_environment import settings_as_variables, worker_environment
 from factfold.embedded.worker_group import running_workers, start_workers, temporary_workers
 from tests.waiting import eventually
@@ -27,11 +28,18 @@ with temporary_workers(Settings(), ["default"]):
 SERVERS = ["redis", "postgres"]
 
 
+@pytest.fixture
+def migrated(home_settings):
+    """A command opens the database before it starts workers, which do not migrate."""
+    open_migrated(home_settings).close()
+
+
 def processes(group):
     return [daemon.process() for daemon in group.daemons]
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("migrated")
 def test_the_lasting_group_is_started_once_mended_and_stopped(home_settings):
     settings = home_settings.model_copy(update={"llm_api_key": SecretStr("hush")})
     assert running_workers(settings) is None
@@ -62,6 +70,7 @@ def test_the_lasting_group_is_started_once_mended_and_stopped(home_settings):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("migrated")
 def test_a_temporary_group_lasts_until_its_last_user_leaves(home_settings):
     with ExitStack() as first_user:
         first = first_user.enter_context(temporary_workers(home_settings, ["a", "b"]))
@@ -75,6 +84,7 @@ def test_a_temporary_group_lasts_until_its_last_user_leaves(home_settings):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("migrated")
 def test_a_temporary_group_dies_with_its_command_and_spares_another(home_settings):
     environment = os.environ | settings_as_variables(home_settings) | {"FACTFOLD_CONCURRENCY": "1"}
     with (

@@ -22,7 +22,7 @@ def test_schemathesis_finds_no_server_error(api, memory, tmp_path, request):
     ]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json", *options]
     done = subprocess.run(
-        [*command, "-H", f"Authorization: Bearer {token}"],
+        [*command, "-H", f"Authorization: Bearer {token}", "-H", "Factfold-Tenant: default"],
         cwd=tmp_path,
         env={"NO_PROXY": "127.0.0.1", "LANG": "C.UTF-8"},
         capture_output=True,

@@ -3,7 +3,7 @@ import pytest
 from evals.bench.meter import MeteredModel
 from evals.workspace_chat import workspace_chat
 from pipeline.bill.dry_run import Plan, count_cost
-from pipeline.extract.packs import PACK_TOKENS
+from pipeline.extract.defaults import PACK_TOKENS
 from pipeline.records.schemas import turn_or_deletion
 from tests.memory import POLICY, turn
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evals.scripted_model import claims, cut_json, proposal, status_error
-from pipeline.extract.packs import PACK_TOKENS
+from pipeline.extract.defaults import PACK_TOKENS
 from pipeline.extract.reextract import BUDGET_SPENT, Reextraction
 from storage import tenants
 from storage.previews import Selection

@@ -75,7 +75,7 @@ def test_tokens_are_counted_as_the_server_says_or_else_estimated(memory, scripte
 
 
 def test_a_spent_budget_sends_nothing_and_loses_nothing(memory, scripted, hosted):
-    other, indexer = Memory(memory.database, "other"), Indexer(memory.database, hosted)
+    other, indexer = Memory(memory.database, "other"), Indexer(memory.database, memory.database, hosted)
     memory.embedder = hosted
     memory.store(turn(1, "the ferry is late"))
     memory.remember(claim("2025-01-01", "green tea", "likes"), claim("2025-01-02", "tea, green", "likes"))

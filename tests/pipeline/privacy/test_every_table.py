@@ -10,6 +10,7 @@ import pytest
 
 from evals.scripted_model import claims, default_script, episode, proposal
 from pipeline.extract.reextract import Reextraction
+from pipeline.ingest.enqueued import accept
 from pipeline.privacy.erasure import erase_channel, erase_person, erase_tenant
 from pipeline.review.rulings import Signature, rule
 from storage import sources
@@ -42,6 +43,7 @@ NO_CHAT = {
     "profiles": "facts",
     "passages": "kind people",
     "reads": "lines",
+    "webhooks": "url secret types skipped_because reason",
     "heartbeats": "name",
     "chore_failures": "reason",
     "factfold_migrations": "name",
@@ -77,6 +79,7 @@ def filled(memory, scripted, drain, extractor, llm):
     said = [f"{WORD} first draft", f"lives_in = {WORD} Town", f"lives_in = {WORD} Towns", f"likes = {WORD}", *OUTAGE]
     memory.store(*(turn(number, text, **named) for number, text in enumerate(said, 1)))
     memory.store(turn(1, f"{WORD} it is", edited_ts="2025-01-02T00:00:00Z", **named))
+    accept(memory.database, {"tenant": "default", "turns": [turn(2, WORD) | {"ts": WORD}]})
     drain()
     (entry,) = memory.read("conflicts")
     rule(memory.database, "default", None, entry["id"], "reject", Signature("eve", f"not {WORD}"))
