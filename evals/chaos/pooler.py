@@ -32,8 +32,10 @@ class Pooler:
             except OSError:
                 client.close()
                 continue
+            # Before either thread starts, since each closes its socket when its peer does.
+            for each in (client, server):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for source, target in ((client, server), (server, client)):
-                target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 threading.Thread(target=self._forward, args=(source, target, self._generation), daemon=True).start()
 
     def _forward(self, source: socket.socket, target: socket.socket, generation: int) -> None:
