@@ -74,10 +74,6 @@ def make_public(connection: Connection, tenant: str, channel: str, asked_at: dat
     return connection.execute(SQL["make_public"], scope).rowcount > 0
 
 
-def is_excluded(connection: Connection, tenant: str, channel: str) -> bool:
-    return bool(excluded_among(connection, tenant, [channel]))
-
-
 def excluded_among(connection: Connection, tenant: str, channels: Collection[str]) -> set[str]:
     rows = connection.execute(SQL["excluded_among"], {"tenant": tenant, "channels": list(channels)})
     return {row["id"] for row in rows}
