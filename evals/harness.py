@@ -58,10 +58,13 @@ class Harness:
     def start(self, *command: object, **variables: str) -> psutil.Popen:
         """A process of one's own, on the home's servers. It ends with the harness."""
         servers = {"FACTFOLD_DATABASE_URL": self.database_url, "FACTFOLD_REDIS_URL": ensure_redis(self.settings)}
-        with (self.folder / "processes.log").open("a") as log:
+        with (self.folder / f"{len(self.started)}.log").open("w") as log:
             environment = self.environment | servers | variables
             self.started.append(psutil.Popen(list(map(str, command)), env=environment, stdout=log, stderr=log))
         return self.started[-1]
+
+    def log(self, process: psutil.Popen) -> Path:
+        return self.folder / f"{self.started.index(process)}.log"
 
     def celery(self, kind: str, *options: str, **variables: str) -> psutil.Popen:
         name = f"{kind}-{len(self.started)}"

@@ -32,6 +32,7 @@ WORKERS = 2
 LONGEST_CALL_SECONDS = 0.4
 FAILOVER_SECONDS = 0.4
 FREEZES_TO_AN_ABANDONMENT = 20
+LAST_WORDS_CHARACTERS = 5000
 VARIABLES = {
     "FACTFOLD_EMBEDDER": "none",
     "FACTFOLD_LEASE_SECONDS": str(LEASE_SECONDS),
@@ -128,10 +129,12 @@ class Rig:
         for timer in self._thawing:
             timer.join()
 
-    @property
-    def workers_ended(self) -> int:
-        """Count the workers that have exited without being killed. Nothing restarts those."""
-        return sum(worker.poll() is not None for worker in self._workers)
+    def check_workers(self) -> None:
+        """Fail, with the end of its log, if a worker has exited without being killed. Nothing restarts those."""
+        for worker in self._workers:
+            if worker.poll() is not None:
+                last_words = self._home.log(worker).read_text()[-LAST_WORDS_CHARACTERS:]
+                raise SystemExit(f"A worker exited by itself, with status {worker.returncode}:\n{last_words}")
 
     def _start_api(self) -> psutil.Popen:
         return self._home.start(*self._home.command("serve", "--port", self._port), **self._pooled)

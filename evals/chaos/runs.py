@@ -67,13 +67,13 @@ def run(chat: Chat, faults: int, seed: int, *, unfenced: bool = False) -> Outcom
                 _share, strike = rig.faults[name]
                 strike()
                 fed.result()
+                rig.check_workers()
             if not faults:
                 feed(0, 1)
         rig.thaw()
         with suppress(TimeoutError):
-            wait_until(lambda: rig.workers_ended or not rig.sender.waiting(), PATIENCE_SECONDS)
-        if rig.workers_ended:
-            raise SystemExit(f"{rig.workers_ended} of the workers exited by themselves")
+            wait_until(lambda: not rig.sender.waiting(), PATIENCE_SECONDS)
+        rig.check_workers()
         return settled(home, Counter(storm))
 
 

@@ -51,7 +51,7 @@ def main() -> None:
         server = home.start(program, "--model", model, "--api-key", KEY, "--dry-multiplier", 1, *options)
         wait_until(lambda: server.poll() is not None or _is_up(url), 120)
         if server.poll() is not None:
-            raise SystemExit((home.folder / "processes.log").read_text()[-2000:])
+            raise SystemExit(home.log(server).read_text()[-2000:])
         results = _run(home, is_able=arguments.gguf is not None)
     raise SystemExit(0 if all(results) else 1)
 
