@@ -13,6 +13,7 @@ import structlog
 from kombu.transport import redis as kombu_redis
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
+from redis.exceptions import ConnectionError as ConnectionLost
 from redis.exceptions import OutOfMemoryError, ReadOnlyError
 
 PREFIX = "factfold."
@@ -105,6 +106,17 @@ class Channel(_Channel):  # type: ignore[misc]
     def _carries_tasks(self) -> bool:
         """False for the channel on which `celery inspect` awaits its replies."""
         return any(queue.startswith(PREFIX) for queue in self.active_queues)
+
+    def _connparams(self, asynchronous: bool = False) -> Any:
+        # A task can outlive its channel. Kombu would raise an AttributeError, which ends the worker.
+        if self.connection is None or self.connection.client is None:
+            raise ConnectionLost("the channel was closed")
+        return super()._connparams(asynchronous)
+
+    def close(self) -> None:
+        if self._is_waiting_for_task:
+            self._in_poll = None  # The wait takes no task, so its answer need not be read.
+        super().close()
 
     def _queue_bind(self, *binding: object) -> None:
         # Tasks are sent and taken by their queue's name, so a worker can drain a full Redis without the binding.

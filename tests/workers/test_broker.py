@@ -175,6 +175,28 @@ def test_a_full_redis_is_named_and_can_be_drained(own_redis):
         assert not redis.exists(CONTROL_QUEUE, Channel.unacked_key)
 
 
+@pytest.mark.parametrize("is_waiting", [False, True])
+@pytest.mark.parametrize("holds_a_task", [False, True])
+def test_a_lost_connection_fails_only_in_ways_that_a_worker_survives(own_redis, is_waiting, holds_a_task):
+    url = f"redis://127.0.0.1:{own_redis('--port', 'PORT')}"
+    with make_app(Settings(redis_url=url)) as app, Redis.from_url(url, retry=None) as redis:
+        app.send_task("factfold.ingest", ["default", []])
+        connection = app.connection_for_read()
+        survived, message = connection.connection_errors, take_one(connection)
+        if is_waiting:
+            connection.default_channel._brpop_start()
+        inspect = Queue("inspect", Exchange("all", "fanout"), auto_delete=True)
+        Consumer(connection.channel(), [inspect], no_ack=True).consume()
+        if not holds_a_task:
+            connection.default_channel.qos.restore_unacked()
+        redis.shutdown(nosave=True)
+        # As Celery tidies up before it reconnects. The task ends only afterwards.
+        connection.collect()
+        connection.close()
+        with pytest.raises(survived):
+            message.ack()
+
+
 def test_a_wake_up_goes_before_waiting_turns_which_keep_their_order(app, redis):
     first, second = (app.send_task("factfold.ingest", ["default", []]) for _ in range(2))
     sweep, taken = app.send_task("factfold.sweep"), []
