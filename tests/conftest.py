@@ -8,6 +8,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
+from psycopg.conninfo import conninfo_to_dict
 from redis import Redis
 
 from evals.scripted_model import ScriptedModel
@@ -43,6 +44,7 @@ class Servers:
     def __init__(self, home_settings):
         self.admin_url = ensure_postgres(home_settings)
         self.redis_url = ensure_redis(home_settings)
+        self._used = []
         Database(self.new_database("migrated", template="template0")).close()
 
     def new_database(self, name=None, template="migrated"):
@@ -50,6 +52,14 @@ class Servers:
         with psycopg.connect(self.admin_url, autocommit=True) as admin:
             admin.execute(f"create database {name} template {template}")
         return self.admin_url.replace("/factfold?", f"/{name}?")
+
+    def discard(self, url):
+        """Drop used databases, which would fill 19 GB. Many go at once, since each drop waits for a checkpoint."""
+        self._used.append(conninfo_to_dict(url)["dbname"])
+        if len(self._used) == 40:
+            with psycopg.connect(self.admin_url, autocommit=True) as admin:
+                while self._used:
+                    admin.execute(f"drop database if exists {self._used.pop()} with (force)")
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +76,9 @@ def database_url(servers):
     # Each database is an installation of its own, and all use one Redis in turn.
     with Redis.from_url(servers.redis_url) as redis:
         redis.delete(INSTALLATION_KEY)
-    return servers.new_database()
+    url = servers.new_database()
+    yield url
+    servers.discard(url)
 
 
 @pytest.fixture

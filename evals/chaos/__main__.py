@@ -3,7 +3,7 @@
 import argparse
 
 from evals.chaos.chat import Chat
-from evals.chaos.runs import differences, run
+from evals.chaos.runs import SAME, differences, run
 
 
 def main() -> None:
@@ -26,7 +26,7 @@ def main() -> None:
     )
     print(f"Turns parked, and put back by `retry`: {stormy.parked}")
     found = list(differences(chat, calm, stormy))
-    print("\n".join(found) or "The same facts, evidence and decisions; no turn is missing; no window is stuck.")
+    print("\n".join(found) or SAME)
     raise SystemExit(bool(found) != asked.unfenced)
 
 

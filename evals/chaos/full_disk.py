@@ -9,7 +9,8 @@ from pathlib import Path
 
 from evals.chaos.chat import Chat
 from evals.chaos.rig import VARIABLES, MoodyModel, Rig, offer
-from evals.chaos.runs import BATCH_RECORDS, differences, run, settled
+from evals.chaos.runs import BATCH_RECORDS, SAME, differences, run, settled
+from evals.chaos.subscriber import Subscriber
 from evals.harness import harness
 from evals.scripted_model import ScriptedModel
 from factfold.embedded.postgres import ensure_postgres
@@ -44,10 +45,10 @@ def main() -> None:
             ensure_postgres(home.settings)
             for batch in batches:
                 rig.deliver(http, batch)
-        stormy = settled(home, Counter())
+            stormy = settled(home, Counter(), Subscriber(http))
     print(f"Answers while the disk was full: {dict(answers)}. Turns parked: {stormy.parked}")
     found = list(differences(chat, run(chat, 0, 1), stormy)) + ["the disk never filled"] * (answers.keys() == {200})
-    print("\n".join(found) or "The same facts, evidence and decisions; no turn is missing; no window is stuck.")
+    print("\n".join(found) or SAME)
     raise SystemExit(bool(found))
 
 

@@ -21,7 +21,7 @@ from evals.chaos.sender import Sender
 from evals.harness import Harness, wait_until
 from evals.scripted_model import Request, Response, completion, cut_json, default_script, delayed, status_error
 from factfold.embedded.daemons import Daemon
-from factfold.embedded.endpoints import LOOPBACK, choose_endpoint, read_endpoint
+from factfold.embedded.endpoints import LOOPBACK, choose_endpoint
 from factfold.embedded.postgres import ensure_postgres
 from factfold.embedded.processes import is_alive
 from factfold.embedded.redis import ensure_redis
@@ -70,16 +70,13 @@ class Rig:
         self._options = ["--include=evals.chaos.unfenced"] * unfenced
         self._replacing_api = threading.Lock()
         self._thawing: list[threading.Timer] = []
-        (issued,) = home.run("token", "create", "--scope", "write")
+        (issued,) = home.run("token", "create", "--scope", "write", "--scope", "read")
         self._headers = {"Authorization": f"Bearer {issued['token']}"}
         self._port = choose_endpoint(home.folder).port
         self.sender = Sender(ensure_redis(home.settings))
-        postgres_port = read_endpoint(home.settings.home / "postgres").port
-        self._pooler, self._freezes = Pooler(postgres_port), 0
-        self._pooled = {
-            "FACTFOLD_DATABASE_URL": home.database_url.replace(f":{postgres_port}/", f":{self._pooler.port}/")
-        }
-        assert home.database_url not in self._pooled.values()
+        self._pooler, self._freezes = Pooler(home.database_url), 0
+        self._pooled = {"FACTFOLD_DATABASE_URL": self._pooler.url}
+        assert self._pooler.url != home.database_url
         self._api = self._start_api()
         self._workers = [self._start_worker() for _ in range(WORKERS)]
         home.celery("beat")
@@ -120,7 +117,7 @@ class Rig:
         """As a bot would: again and again, until it is acknowledged, and never after."""
 
         def is_acknowledged() -> bool:
-            self._keep_api_running()
+            self.keep_api_running()
             return offer(http, records) == 200
 
         wait_until(is_acknowledged, 300)
@@ -129,8 +126,10 @@ class Rig:
         for timer in self._thawing:
             timer.join()
 
-    def check_workers(self) -> None:
-        """Fail, with the end of its log, if a worker has exited without being killed. Nothing restarts those."""
+    def check_survivors(self) -> None:
+        """Fail, with the end of its log, if a worker has exited or Postgres has crashed without being made to."""
+        if "was terminated by signal" in (log := Daemon(self._home.settings.home, "postgres").log.read_text()):
+            raise SystemExit(f"Postgres crashed by itself:\n{log[-LAST_WORDS_CHARACTERS:]}")
         for worker in self._workers:
             if worker.poll() is not None:
                 last_words = self._home.log(worker).read_text()[-LAST_WORDS_CHARACTERS:]
@@ -142,7 +141,7 @@ class Rig:
     def _start_worker(self) -> psutil.Popen:
         return self._home.celery("worker", *self._options, **self._pooled)
 
-    def _keep_api_running(self) -> None:
+    def keep_api_running(self) -> None:
         """As a supervisor would, since the API exits if it starts while Postgres is away."""
         with self._replacing_api:
             if self._api.poll() is not None:
@@ -191,7 +190,7 @@ class Rig:
             ((before,),) = connection.execute("select now()")
             step()
             ((after,),) = connection.execute("select now()")
-        assert abs(after - before) > timedelta(hours=1), "libfaketime did not reach Postgres"
+        assert abs(after - before) > timedelta(hours=1), "the step did not reach Postgres"
 
     def _freeze_pooler(self) -> None:
         self._pooler.freeze(self._chance.uniform(0, LEASE_SECONDS))

@@ -11,8 +11,10 @@ from typing import Any
 from evals.chaos.chat import Chat
 from evals.chaos.clock import stepping_clock
 from evals.chaos.rig import LONGEST_CALL_SECONDS, VARIABLES, MoodyModel, Rig
+from evals.chaos.subscriber import Subscriber
 from evals.harness import Harness, harness, wait_until
 from evals.scripted_model import ScriptedModel
+from storage.events import UNTOLD
 
 BATCH_RECORDS = 25
 FAULT_GAP_SECONDS = 1.0
@@ -26,6 +28,10 @@ MEMORY = {
     "live decisions": "select audience, id, outcome, rule, reason, open, challenger_weight, holder_weight"
     " from decisions where voided_at is null",
 }
+PUBLIC_FACTS = (
+    "select id, value, valid_to from facts where recorded_to is null and audience = '' and standing <> all(%s)"
+)
+SAME = "The same facts, evidence and decisions. No turn or event is missing, and no window is stuck."
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Outcome:
     stuck: int
     parked: int
     faults: Counter[str]
+    wrong_in_copy: int
+    """The public facts that a subscriber to the events has wrong, lacks, or should have dropped."""
 
 
 def run(chat: Chat, faults: int, seed: int, *, unfenced: bool = False) -> Outcome:
@@ -60,24 +68,27 @@ def run(chat: Chat, faults: int, seed: int, *, unfenced: bool = False) -> Outcom
                 time.sleep(gap * faults / len(batches))
 
         # Each fault strikes while its own share of the chat is arriving.
-        with rig.client() as http, ThreadPoolExecutor(1) as feeder:
+        with rig.client() as http, ThreadPoolExecutor(2) as others:
+            subscriber = Subscriber(http)
             for number, name in enumerate(storm):
-                fed = feeder.submit(feed, number, faults)
+                fed, read = others.submit(feed, number, faults), others.submit(subscriber.read_page)
                 time.sleep(gap / 2)
                 _share, strike = rig.faults[name]
                 strike()
                 fed.result()
-                rig.check_workers()
+                read.result()
+                rig.check_survivors()
             if not faults:
                 feed(0, 1)
-        rig.thaw()
-        with suppress(TimeoutError):
-            wait_until(lambda: not rig.sender.waiting(), PATIENCE_SECONDS)
-        rig.check_workers()
-        return settled(home, Counter(storm))
+            rig.thaw()
+            with suppress(TimeoutError):
+                wait_until(lambda: not rig.sender.waiting(), PATIENCE_SECONDS)
+            rig.check_survivors()
+            rig.keep_api_running()
+            return settled(home, Counter(storm), subscriber)
 
 
-def settled(home: Harness, faults: Counter[str]) -> Outcome:
+def settled(home: Harness, faults: Counter[str], subscriber: Subscriber) -> Outcome:
     """The workers get no help but one `retry`: a turn on which the model failed three times is parked by design."""
 
     def wait() -> None:
@@ -90,7 +101,10 @@ def settled(home: Harness, faults: Counter[str]) -> Outcome:
     ((stuck,),) = home.sql("select count(*) from windows where state <> 'done'")
     texts = {(channel, id_): text for channel, id_, text in home.sql("select channel, id, text from turns")}
     memory = {name: set(home.sql(query)) for name, query in MEMORY.items()}
-    return Outcome(memory, texts, stuck + home.pending("default"), parked, faults)
+    subscriber.catch_up()
+    told = {id_: (value, valid_to) for id_, value, valid_to in home.sql(PUBLIC_FACTS, list(UNTOLD))}
+    wrong = {id_ for id_, _ in told.items() ^ subscriber.copy.items()}
+    return Outcome(memory, texts, stuck + home.pending("default"), parked, faults, len(wrong))
 
 
 def differences(chat: Chat, calm: Outcome, stormy: Outcome) -> Iterator[str]:
@@ -101,5 +115,7 @@ def differences(chat: Chat, calm: Outcome, stormy: Outcome) -> Iterator[str]:
             yield f"{len(differing):,} {name} differ from the calm run's"
     if wrong := chat.final_texts.items() ^ stormy.texts.items():
         yield f"{len(wrong):,} acknowledged turns are missing, outdated or not deleted"
+    if stormy.wrong_in_copy:
+        yield f"{stormy.wrong_in_copy:,} facts are wrong in a copy that follows the events"
     if stormy.stuck:
         yield f"{stormy.stuck:,} windows or turns are stuck"

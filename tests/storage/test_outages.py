@@ -2,12 +2,14 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
+from evals.chaos.pooler import Pooler
 from evals.scripted_model import default_script
 from factfold.cli import diagnosis
 from factfold.http import monitoring
@@ -18,7 +20,6 @@ from storage import queue
 from storage.connection import Frozen, ReadOnly
 from storage.database import Database
 from tests.memory import Memory, turn
-from tests.relay import Relay
 from tests.server import Api
 from tests.waiting import eventually
 from workers.settings import Settings
@@ -39,9 +40,9 @@ def fail_over(servers, database_url):
 
 
 @pytest.fixture
-def relay(database_url, monkeypatch):
+def pooler(database_url, monkeypatch):
     monkeypatch.setattr(watching, "SILENCE_SECONDS", 0.2)
-    with Relay(database_url) as opened:
+    with closing(Pooler(database_url)) as opened:
         yield opened
 
 
@@ -110,25 +111,25 @@ def test_a_lease_that_could_not_be_renewed_is_left_to_its_worker_for_a_while(mem
         assert Memory(calm).sql("select state from windows") == [("ready",)]
 
 
-def test_a_frozen_pooler_fails_readiness_and_requests_until_it_thaws(relay, servers, monkeypatch):
+def test_a_frozen_pooler_fails_readiness_and_requests_until_it_thaws(pooler, servers, monkeypatch):
     monkeypatch.setattr(monitoring, "PATIENCE_SECONDS", 0.2)
-    with Database(relay.url) as database, Api(Settings(redis_url=servers.redis_url), database) as api:
+    with Database(pooler.url) as database, Api(Settings(redis_url=servers.redis_url), database) as api:
         token = api.token("write")
         with database.connection() as held, ThreadPoolExecutor() as pool:
-            relay.freeze()
+            pooler.freeze()
             statement = pool.submit(held.execute, "select")
             assert api.http.get("/readyz").status_code == 503
             assert isinstance(statement.exception(), Frozen)
-        relay.thaw()
+        pooler.thaw()
         assert eventually(lambda: api.http.get("/readyz").status_code == 200)
         assert api.post("/v1/turns", token, turns=[turn(1)]).is_success
 
 
-def test_a_connection_that_the_network_lost_is_given_up_and_a_long_statement_is_not(relay):
-    with Database(relay.url, connections=1) as database:
+def test_a_connection_that_the_network_lost_is_given_up_and_a_long_statement_is_not(pooler):
+    with Database(pooler.url, connections=1) as database:
         memory = Memory(database)
         assert memory.sql("select 1 from pg_sleep(1)") == [(1,)]
-        relay.lose_connections()
+        pooler.abandon()
         with pytest.raises(Frozen):
             memory.store(turn(1))
         assert memory.store(turn(1)).new == 1
