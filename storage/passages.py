@@ -12,6 +12,7 @@ from storage import indexing
 from storage.database import Connection, Row, one
 from storage.named_queries import composed, fragments, load
 from storage.reading import Reader
+from storage.summaries import replaced_facts
 from storage.turns import TurnKey, keyed
 
 SQL = load("passages")
@@ -92,8 +93,13 @@ class SearchFilter:
         return [Passage(**row) for row in self._run("latest", limit=limit)]
 
     def turns(self, keys: Collection[TurnKey]) -> dict[TurnKey, Row]:
+        """Load turns. One that is not `outdated` as a whole lists its facts that no longer hold, as `replaced`."""
         rows = self._run("turns", **keyed(self.reader.tenant, keys), gap=NEIGHBOUR_GAP)
-        return {(row["channel"], row["id"]): row for row in rows}
+        turns = {(row["channel"], row["id"]): row | {"replaced": []} for row in rows}
+        standing = [key for key, turn in turns.items() if not turn["outdated"]]
+        for fact in replaced_facts(self.reader, standing, self.at, self.known_at):
+            turns[fact["channel"], fact["turn_id"]]["replaced"].append(fact)
+        return turns
 
     def _run(self, query: str, dimensions: int = 0, /, **parameters: object) -> Any:
         scope = {name: value for name, value in vars(self).items() if name != "reader"}

@@ -13,6 +13,8 @@ from storage import summaries
 from storage.database import Row, now
 from storage.reading import Reader
 
+NOTE = "[No longer true:"
+
 
 class EmptySpan(ValueError):
     pass
@@ -45,19 +47,20 @@ def marked(reader: Reader, rows: Sequence[Row], at: datetime, known_at: datetime
     for fact in summaries.replaced_facts(reader, {key for keys in cited for key in keys}, at, known_at):
         by_turn[fact["channel"], fact["turn_id"]].append(fact)
     return [
-        row | {"text": _with_note(row["text"], [fact for key in keys for fact in by_turn[key]])}
+        row | {"text": with_note(row["text"], [fact for key in keys for fact in by_turn[key]])}
         for row, keys in zip(rows, cited, strict=True)
     ]
 
 
-def _with_note(text: str, replaced: Sequence[Row]) -> str:
+def with_note(text: str, replaced: Sequence[Row]) -> str:
+    """Open a text with those of the replaced facts that it speaks of."""
     notes = dict.fromkeys(
         _worded(fact)
         for fact in replaced
         # A model may have put a long value in other words.
         if topic_words(fact["value"]) & topic_words(text) or holds_value(text, fact["value"])
     )
-    return f"[No longer true: {'; '.join(notes)}.] {text}" if notes else text
+    return f"{NOTE} {'; '.join(notes)}.] {text}" if notes else text
 
 
 def _worded(fact: Row) -> str:

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from itertools import accumulate
 from typing import NamedTuple
 
+from pipeline.read.episodes import with_note
 from pipeline.read.evidence import Evidence
 from pipeline.read.exchanges import key_of, questions_in
 from pipeline.read.local_dates import with_local_span, with_local_ts
@@ -105,7 +106,7 @@ def quoted(turn: Row, spans: Sequence[Span]) -> Row:
     parts += ["…"] * (reached < len(text)) + ["(this has since changed)"] * turn["outdated"]
     source = {"channel": turn["channel"], "id": turn["id"]}
     ref = LineRef("turn", turn["id"], turn["channel"], spans)
-    said = f"{speaker_of(turn)}: {' '.join(parts)}"
+    said = with_note(f"{speaker_of(turn)}: {' '.join(parts)}", turn["replaced"])
     return {"kind": "turn", "ref": ref, "text": said, "ts": turn["ts"], "sources": [source]}
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from pipeline.read.blocks import Block
+from pipeline.read.episodes import NOTE
 from pipeline.read.exchanges import key_of
 from pipeline.read.lines import Line, dated, profile_line, quoted, summed_up
 from pipeline.read.profiles import fact_sentence
@@ -85,6 +86,8 @@ def _changes(today: SearchFilter, lines: Sequence[Line]) -> Iterator[tuple[tuple
             yield line.identity, _instead(fact, list(facts.values())) if fact else "no longer a fact"
         elif turn and turn["outdated"]:
             yield line.identity, "its facts no longer hold"
+        elif turn and turn["replaced"] and NOTE not in line.text:
+            yield line.identity, "some of its facts no longer hold"
         elif line.checksum != line.ref.checksum:
             yield line.identity, "it read otherwise then: its words or a name have changed"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from conflict.claims import CHANNEL_SUBJECT
 from conflict.decay import decayed
-from pipeline.read.episodes import summaries_by_id
+from pipeline.read.episodes import summaries_by_id, with_note
 from pipeline.read.links import link_to
 from pipeline.read.local_dates import with_local_span
 from pipeline.read.profiles import fact_sentence
@@ -82,7 +82,7 @@ def _of_fact(fact: Row, name: str | None, score: float) -> Row:
 def _of_turn(turn: Row, score: float) -> Row:
     return {
         "kind": "turn",
-        "text": f"{speaker_of(turn)}: {turn['text'][:TURN_CHARACTERS]}",
+        "text": with_note(f"{speaker_of(turn)}: {turn['text'][:TURN_CHARACTERS]}", turn["replaced"]),
         "score": score,
         "sources": [{"channel": turn["channel"], "id": turn["id"]}],
         "ts": turn["ts"],

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from evals.scripted_model import claims, proposal
 from pipeline.models.sessions import open_tokenizer
 from pipeline.models.store import ModelStore
 from pipeline.models.token_counter import TokenCounter
@@ -158,6 +159,21 @@ def test_what_has_changed_is_served_only_for_the_past_and_says_so(memory, drain)
     assert "Porto" not in memory.context("where does ana live?").text
     past = [line for line in lines(memory.context("where did ana live before?")) if "Porto" in line]
     assert past and all(line.endswith(("(past)", "(this has since changed)")) for line in past)
+
+
+def test_a_turn_that_is_partly_out_of_date_says_which_part(memory, drain, scripted):
+    def told(**where):
+        (line,) = (line for line in lines(memory.context("tram", **where)) if "Porto" in line)
+        (hit,) = (text for text in memory.found("tram", kinds=["turn"], **where) if "Porto" in text)
+        return line.removeprefix("- "), hit
+
+    scripted.always(claims(proposal(1, "lives_in", "Porto", "I live in Porto"), proposal(1, "pet", "cat", "my cat")))
+    memory.store(turn(1, "I live in Porto with my cat, who hates the tram"))
+    drain()
+    memory.remember(claim(lately(), "Lisbon", channel="staff", visibility="private"))
+    said = "ana: I live in Porto with my cat, who hates the tram"
+    assert told(channel="staff") == (f"[No longer true: ana, lives in: Porto.] {said}",) * 2
+    assert told() == (said, said)
 
 
 def test_a_guest_gets_only_what_was_said_in_their_channel(memory):

@@ -1,5 +1,6 @@
 import pytest
 
+from evals.scripted_model import claims, proposal
 from pipeline.privacy.erasure import erase_channel, erase_person
 from pipeline.privacy.expiry import expire
 from pipeline.read import explain
@@ -53,6 +54,17 @@ def test_it_tells_what_was_cut_what_is_stale_and_what_was_absent(memory):
     (stale,) = [line for line in read["served"] if line.get("changed")]
     assert (stale["text"], stale["changed"]) == ("- lives in: Leeds", "now past; what holds is lives in: York")
     assert {fact["value"] for fact in read["learned"]} == {"York", "Acme"}
+
+
+def test_a_turn_is_pointed_out_once_one_of_its_facts_has_ended(memory, drain, scripted):
+    drain()
+    scripted.always(claims(proposal(1, "employer", "Acme", "I work at Acme"), proposal(1, "owns", "bike", "my bike")))
+    memory.store(turn(3000, "I work at Acme, and take my bike on the ferry", channel="commute"))
+    drain()
+    answer(memory)
+    memory.remember(claim(lately(1), "Initech", "employer"))
+    changed = [line["changed"] for line in traced(memory)["served"] if line["kind"] == "turn" and line["changed"]]
+    assert changed == ["some of its facts no longer hold"]
 
 
 def test_an_edit_is_pointed_out(memory):
