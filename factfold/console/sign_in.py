@@ -12,6 +12,7 @@ from factfold.http.auth import bearer
 from storage.tokens import ALL_TENANTS_PREFIX
 
 COOKIE_SECONDS = 30 * 24 * 3600
+ONE_TENANT = "The console shows one tenant: `factfold token create --scope review --tenant NAME`."
 
 router = APIRouter()
 
@@ -77,7 +78,8 @@ def back_to(address: str) -> Response:
 
 def _signed_in(request: Request, token: str, address: str) -> Response:
     if token.strip().startswith(ALL_TENANTS_PREFIX):
-        raise HTTPException(403, "The console shows one tenant: `factfold token create --scope review --tenant NAME`.")
+        # Not raised, since a link is handled outside the application's handlers of errors.
+        return rendered("problem.html", 403, message=ONE_TENANT)
     response = back_to(address)
     _keep(response, _cookie_name(request), token.strip()[:200])
     return response

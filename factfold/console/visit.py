@@ -1,5 +1,6 @@
 """One request of a signed-in analyst."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,10 +22,7 @@ from storage.tokens import Grant, Scope
 
 MOST_COUNTED = 100
 FIELD_CHARACTERS = 10_000
-NO_SUCH_CHANNEL = (
-    "This address names a channel that does not exist, or that your token may not read. "
-    "`factfold token create --scope review --channel ID` grants a private one."
-)
+NO_SUCH_CHANNEL = "This address names a channel that does not exist, or that your token may not read."
 AFTERMATH = ("ruled", "about", "place", "retried")
 """The parameters that tell a page what was just done on it, and that no link passes on."""
 
@@ -46,7 +44,8 @@ class Visit:
         with self.services.database.connection() as connection:
             reader = Reader.for_channel(connection, self.grant.tenant, self["channel"] or None, self.grant.channels)
             if reader.channel and reader.channel_called(reader.channel) is None:
-                raise HTTPException(404, NO_SUCH_CHANNEL)
+                grant = self.command("token create --scope review --channel ID")
+                raise HTTPException(404, f"{NO_SUCH_CHANNEL} `{grant}` grants a private one.")
             yield reader
 
     @property
@@ -65,6 +64,11 @@ class Visit:
     def signature(self) -> Signature:
         """Say who signs the posted form, and why. Raises BadRuling."""
         return Signature.checked(self["actor"], self["reason"], self.grant.id)
+
+    def command(self, words: str) -> str:
+        """Word a command for the analyst to run, so that it acts on the tenant that they are looking at."""
+        tenant = self.grant.tenant
+        return f"factfold {words}" + ("" if tenant == "default" else f" --tenant {shlex.quote(tenant)}")
 
     def link(self, page: str, **parameters: object) -> str:
         """Build the address of a page, keeping the channel that the analyst has chosen."""
@@ -128,11 +132,13 @@ async def _fields(request: Request) -> dict[str, str]:
 
 def _visit(request: Request, services: Shared, fields: Annotated[dict[str, str], Depends(_fields)]) -> Visit:
     grant = authorize(services, token_of(request), request.headers, None)
+    visit = Visit(request, services, grant, fields)
     if not grant.allows(Scope.REVIEW):
-        raise HTTPException(403, "This needs a token with the scope review: `factfold token create --scope review`.")
+        create = visit.command("token create --scope review")
+        raise HTTPException(403, f"This needs a token with the scope review: `{create}`.")
     if request.method == "POST":
         check_form(request, fields.get("proof", ""))
-    return Visit(request, services, grant, fields)
+    return visit
 
 
 Analyst = Annotated[Visit, Depends(_visit)]

@@ -36,6 +36,21 @@ def analyst(api):
     return Browser(api, api.token("review"))
 
 
+def test_a_link_with_a_token_for_all_tenants_says_which_token_to_make(api):
+    answer = api.http.get("/console/", params={"token": api.token("read", tenant=None)})
+    assert answer.status_code == 403 and "--tenant NAME" in answer.text and "set-cookie" not in answer.headers
+
+
+def test_a_suggested_command_acts_on_the_tenant_that_is_shown(api):
+    def commands(browser, page, status=200):
+        return re.findall("<code>(factfold (?!up).*?)</code>", html.unescape(browser.get(page, status)))
+
+    analyst, bot = (Browser(api, api.token(scope, tenant="big co")) for scope in ("review", "read"))
+    found = [commands(analyst, page) for page in ("", "health", "review/lessons")]
+    found += [commands(analyst, "?channel=hr", 404), commands(bot, "", 403)]
+    assert all(found) and all(each.endswith(" --tenant 'big co'") for page in found for each in page)
+
+
 def test_every_page_needs_a_review_token(api, pages):
     for page in (*pages, "log.csv"):
         assert "Leeds" not in Browser(api, "wrong").get(page, 401) + Browser(api, api.token("read", "write")).get(
