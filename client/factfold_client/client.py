@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import os
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial, wraps
 from pathlib import Path
@@ -307,11 +307,20 @@ class Client:
         return self._tenant
 
 
-def by_tenant(client: Client) -> Callable[[str | int], Client]:
-    """Return the function by which an adapter gives each server or workspace a tenant of its own."""
-    if not client.serves_all_tenants:
+Id = TypeVar("Id", str, int)
+
+
+def by_tenant(clients: Client | Mapping[Id, Client] | Callable[[Id], Client | None]) -> Callable[[Id], Client | None]:
+    """Return the function by which an adapter finds the client of each server or workspace."""
+    if isinstance(clients, Mapping):
+        if any(each.serves_all_tenants for each in clients.values()):
+            raise ValueError("This token is for all tenants, so pass the client itself, or map ids to for_tenant(NAME)")
+        return clients.get
+    if not isinstance(clients, Client):
+        return clients
+    if not clients.serves_all_tenants:
         raise ValueError("Pass a mapping of ids to clients, or use a token from `factfold token create --all-tenants`")
-    return client.for_tenant
+    return clients.for_tenant
 
 
 P = ParamSpec("P")

@@ -194,6 +194,14 @@ def test_a_tenants_own_token_cannot_stand_for_every_server(client, slack):
         Bot(False, slack, client)
 
 
+def test_a_mapping_must_name_the_tenants_of_a_token_for_all(api, connect, slack):
+    everyones = connect(api.token("write", tenant=None), api.url)
+    with pytest.raises(ValueError, match="pass the client itself"):
+        attach(discord.Client(intents=discord.Intents(guilds=True)), {on_discord.GUILD: everyones})
+    with pytest.raises(ValueError, match="pass the client itself"):
+        Bot(False, slack, {"T1": everyones})
+
+
 def test_slack_names_the_installation_and_a_shared_deletion_creates_no_tenant(api, connect, slack, memory):
     fleet = connect(api.token("write", tenant=None), api.url)
     slack.channels["C1"] |= {"is_ext_shared": True, "shared_team_ids": [on_slack.TEAM, "T2", "T9"]}

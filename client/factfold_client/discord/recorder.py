@@ -31,8 +31,6 @@ def attach(
 
     DMs are recorded only if they have a client. One that serves all tenants keeps them in a tenant of their own.
     """
-    if isinstance(guilds, Client):
-        guilds = by_tenant(guilds)
     if direct_messages and direct_messages.serves_all_tenants:
         direct_messages = direct_messages.for_tenant(DIRECT_MESSAGES_TENANT)
     if not bot.intents.guilds:
@@ -41,7 +39,7 @@ def attach(
         log.warning("Without the message_content intent, only DMs and messages that mention the bot are recorded")
     if isinstance(guilds, Mapping) and not all(isinstance(each, int) for each in guilds):
         raise TypeError("A guild id must be an int")
-    recorder = Recorder(Places(bot, guilds.get if isinstance(guilds, Mapping) else guilds, direct_messages, is_public))
+    recorder = Recorder(Places(bot, by_tenant(guilds), direct_messages, is_public))
     # Only commands.Bot takes extra listeners, and runs them as tasks. Here every kind of client is served, and an
     # event is spooled before any handler sees it.
     dispatch = bot._connection.dispatch

@@ -58,11 +58,7 @@ class Recorder:
     ) -> None:
         # An organisation-wide installation is one tenant, whose workspaces may be closed to each other.
         self._confines_organisations = isinstance(workspaces, Client)
-        if isinstance(workspaces, Client):
-            workspaces = by_tenant(workspaces)
-        self._for_workspace: Callable[[str], Client | None] = (
-            workspaces.get if isinstance(workspaces, Mapping) else workspaces
-        )
+        self._for_workspace = by_tenant(workspaces)
         self._listed: Collection[str] = workspaces if isinstance(workspaces, Mapping) else ()
         self._seen: set[str] = set()
         self._lookup_timeout = lookup_timeout
