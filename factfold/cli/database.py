@@ -103,6 +103,15 @@ def temporary_home_if_new() -> Iterator[None]:
             stop_all(Settings(home=Path(home)))
 
 
+def tell_if_unknown(database: "Database", tenant: str) -> None:
+    """Name a tenant that does not exist, for a command that goes on since its first turns may be yet to arrive."""
+    from storage import tenants
+
+    with database.connection() as connection:
+        if not tenants.exists(connection, tenant):
+            tell(f"So far this installation has no tenant called {tenant}.", "yellow")
+
+
 def unknown_tenant(tenant: str) -> BadInput:
     return BadInput(f"there is no tenant called {tenant}. A tenant begins with its first import or token")
 
