@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from factfold.cli.database import open_database, open_existing_database, temporary_home_if_new
+from factfold.cli.database import open_database, open_existing_database, tell_if_unknown, temporary_home_if_new
 from factfold.cli.exports import load
 from factfold.cli.failures import BAD_INPUT, FAILED, BadInput
 from factfold.cli.options import Channels, Json, Since, Tenant, Timeout, optional_name
@@ -145,6 +145,7 @@ def drain(timeout: Timeout = None, tenant: Tenant = "default", json: Json = Fals
     from workers.settings import Settings
 
     with open_existing_database() as database:
+        tell_if_unknown(database, tenant)
         backlog = process_backlog(Settings(), database, [tenant], timeout)
     result(asdict(backlog), _backlog_sentence(backlog), json)
     raise typer.Exit(FAILED if backlog.unfinished else 0)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from factfold.cli.database import open_database, open_existing_database
+from factfold.cli.database import open_database, open_existing_database, tell_if_unknown
 from factfold.cli.every_tenant import AllTenants, Failures, NamedTenant, refuse_both
 from factfold.cli.failures import BadInput
 from factfold.cli.options import Channel, Channels, Json, Person, Tenant, checked_name, optional_name
@@ -45,6 +45,7 @@ def erase(
     # A person who is not there is refused below, once their id is blocked.
     with open_database(None if person else tenant) as database:
         if person:
+            tell_if_unknown(database, tenant)
             try:
                 erased = erasure.erase_person(database, tenant, person)
             except UnknownPerson as error:
@@ -98,6 +99,7 @@ def forget(
     if bool(fact) == bool(key) or (value and not key):
         raise typer.BadParameter("give --fact, or --key and perhaps --value")
     with open_database() as database:
+        tell_if_unknown(database, tenant)
         count = forgetting.forget(database, tenant, person, fact=fact, key=key, value=value, channel=channel)
     later = " It is also left out of what was said before now and is read later." if key else ""
     result({"forgotten": count}, f"Forgot {counted(count, 'fact version')}.{later}", json)
@@ -109,6 +111,7 @@ def opt_in(person: Person, tenant: Tenant = "default", json: Json = False) -> No
     from pipeline.privacy import erasure
 
     with open_database() as database:
+        tell_if_unknown(database, tenant)
         lifted = erasure.opt_in(database, tenant, person)
     sentence = f"{person} is recorded from now on." if lifted else f"{person} had not opted out."
     result({"was_opted_out": lifted}, sentence, json)
@@ -125,8 +128,9 @@ def merge(
     from pipeline.privacy import merging
 
     with open_database() as database:
+        tell_if_unknown(database, tenant)
         ids = merging.merge(database, tenant, person, other)
-    result({"subject": ids[0], "ids": ids}, f"The facts of {', '.join(ids)} are those of {ids[0]}.", json)
+    result({"subject": ids[0], "ids": ids}, f"These are now one person, {ids[0]}: {', '.join(ids)}.", json)
 
 
 @app.command()

@@ -87,6 +87,15 @@ def test_a_mistyped_tenant_is_refused_by_name(run, memory, database_url, monkeyp
     assert memory.everything_stored() == before
 
 
+def test_a_mistyped_tenant_is_named_by_the_commands_that_go_on(run, memory, database_url, monkeypatch):
+    monkeypatch.setenv("FACTFOLD_DATABASE_URL", database_url)
+    memory.remember(claim("2025-01-01", "Leeds"))
+    of_a_person = "erase --person bo --yes", "opt-in --person bo", "forget --person bo --key pet", "merge bo cy"
+    for line in (*of_a_person, "drain"):
+        assert "no tenant called acne" in run(f"{line} --tenant acne")[1], line
+        assert "no tenant called" not in run(line)[1], line
+
+
 def test_a_first_check_says_that_there_is_no_installation(run, scripted, monkeypatch, tmp_path):
     monkeypatch.setenv("FACTFOLD_LLM_BASE_URL", scripted.url)
     for line, expected, goes_on_to in (
