@@ -135,12 +135,13 @@ def episodes(
 
     with open_reader(tenant, channel) as reader:
         rows = episodes_in(reader, since, until)
+        labels = reader.channel_labels({row["channel"] for row in rows})
     listing(
         rows,
         json,
         ("date", "channel", "turns", "text"),
         lambda row: (
-            *(day(row["last_ts"]), row["channel"], str(len(row["sources"]))),
+            *(day(row["last_ts"]), labels.get(row["channel"], row["channel"]), str(len(row["sources"]))),
             " Still open: ".join([row["text"], *row["open_questions"]]),
         ),
         if_empty="No episodes here. `factfold consolidate` writes them.",
