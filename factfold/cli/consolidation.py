@@ -141,7 +141,7 @@ def episodes(
         json,
         ("date", "channel", "turns", "text"),
         lambda row: (
-            *(day(row["last_ts"]), labels.get(row["channel"], row["channel"]), str(len(row["sources"]))),
+            *(day(row["last_ts"]), labels.get(row["channel"]) or row["channel"], str(len(row["sources"]))),
             " Still open: ".join([row["text"], *row["open_questions"]]),
         ),
         if_empty="No episodes here. `factfold consolidate` writes them.",
