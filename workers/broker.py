@@ -14,6 +14,7 @@ from redis import exceptions
 
 from storage.connection import WatchedConnection
 from storage.installation import identity
+from workers import set_aside
 from workers.transport import INGEST_TASK, INSTALLATION_KEY, PREFIX, PUT_BACK
 
 RETRY_SECONDS = 2
@@ -23,6 +24,9 @@ for _, tasks in ipairs({redis.call('LRANGE', KEYS[1], -10000, -1), redis.call('H
     for _, task in ipairs(tasks) do
         if task:find('"factfold.ingest"', 1, true) then count = count + 1 end
     end
+end
+for _, tenant in ipairs(redis.call('SMEMBERS', KEYS[3])) do
+    count = count + redis.call('LLEN', KEYS[3] .. '.' .. tenant)
 end
 return count
 """
@@ -73,7 +77,8 @@ def tasks_with_turns(app: Celery) -> int:
     """Count the tasks of bots that no worker has stored yet, among the oldest in the queue."""
     with app.connection_for_write() as broker:
         channel: Any = broker.ensure_connection(max_retries=0).default_channel
-        return int(channel.client.eval(COUNT_INGESTS, 2, app.conf.task_default_queue, channel.unacked_key))
+        keys = app.conf.task_default_queue, channel.unacked_key, set_aside.key(app)
+        return int(channel.client.eval(COUNT_INGESTS, len(keys), *keys))
 
 
 def requeue_from_kombu(app: Celery) -> None:

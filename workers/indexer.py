@@ -3,10 +3,7 @@
 import time
 from collections.abc import Collection
 
-from psycopg.errors import LockNotAvailable
-
 from pipeline.models.embedders import Embedder
-from pipeline.models.hosted_embedder import BudgetSpent
 from pipeline.read.search.indexing import embed_some, finish, index_some_turns
 from storage import indexing
 from storage.database import Connection, Database
@@ -21,8 +18,7 @@ class Indexer:
         self._database = database
         self._patient = patient
         self._embedder = embedder
-        self._indexing, self._embedding = Chore("indexing", database), Chore("embedding", database)
-        self._paused_until: dict[str, float] = {}
+        self._indexing, self._embedding = Chore("indexing", database), Chore("embedding", database, PAUSE_SECONDS)
 
     def tenants_with_work(self, connection: Connection) -> list[str]:
         return indexing.tenants_with_work(connection, embeds=self._embedder is not None)
@@ -41,16 +37,10 @@ class Indexer:
         return False
 
     def _embed(self, tenant: str) -> bool:
-        if self._embedder is None or time.monotonic() < self._paused_until.get(tenant, 0):
+        if self._embedder is None or self._embedding.is_paused(tenant):
             return False
         with self._embedding.attempt(tenant):
-            try:
-                if embed_some(self._database, self._embedder, tenant):
-                    return True
-                finish(self._patient, tenant)
-            except (LockNotAvailable, BudgetSpent):
-                raise
-            except Exception:
-                self._paused_until[tenant] = time.monotonic() + PAUSE_SECONDS
-                raise
+            if embed_some(self._database, self._embedder, tenant):
+                return True
+            finish(self._patient, tenant)
         return False

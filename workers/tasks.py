@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import timedelta
@@ -19,6 +20,7 @@ from pipeline.window.assign import close_due_windows
 from storage import (
     clock,
     consolidations,
+    locks,
     metrics,
     providers,
     queue,
@@ -30,10 +32,11 @@ from storage import (
 )
 from storage.database import now
 from workers.celery import EXTRACT_QUEUE, app, queue_for
+from workers.chores import TENANTS_AT_ONCE
 from workers.delivery import deliver
 from workers.factories import break_policy
 from workers.model_choice import destination
-from workers.runtime import Runtime, runtime, stop_runtime
+from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings
 
 WAKE_UPS = 16
@@ -121,14 +124,20 @@ def consolidate(tenant: str | None = None) -> None:
     if tenant is not None:
         _consolidate(tenant)
         return
-    # A long night leaves the rest to the next task, which may have finished some by the time that this one goes on.
-    for due in state.consolidating.each_free(_due_for_a_night(state)):
-        if _due_for_a_night(state, due):
-            _consolidate(due)
+    due = iter(state.served(lambda connection: consolidations.due_tenants(connection, now(connection))))
+    with ThreadPoolExecutor(TENANTS_AT_ONCE) as threads:
+        list(threads.map(_run_nights, [due] * TENANTS_AT_ONCE))
 
 
-def _due_for_a_night(state: Runtime, tenant: str | None = None) -> list[str]:
-    return state.served(lambda connection: consolidations.due_tenants(connection, now(connection), tenant))
+def _run_nights(due: Iterator[str]) -> None:
+    """Take tenants in turn. One that is locked is left for the next check, and another task may have finished one."""
+    state = runtime()
+    for tenant in state.consolidating.each_free(due):
+        with state.chores.connection() as connection:
+            is_due = consolidations.due_tenants(connection, now(connection), tenant)
+            may_start = is_due and locks.try_lock_shared(connection, tenant)
+        if may_start:
+            _consolidate(tenant)
 
 
 def _consolidate(tenant: str) -> None:

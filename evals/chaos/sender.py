@@ -17,7 +17,7 @@ KEYS = (CONTROL_QUEUE, Channel.unacked_key, Channel.unacked_index_key)
 # A flush that took those too would lose them, whatever the workers did.
 FLUSH_ALL_BUT_TURNS = """
 for _, key in ipairs(redis.call('KEYS', '*')) do
-    if key ~= KEYS[1] and key ~= KEYS[2] and key ~= KEYS[3] then redis.call('DEL', key) end
+    if key:find(KEYS[1], 1, true) ~= 1 and key ~= KEYS[2] and key ~= KEYS[3] then redis.call('DEL', key) end
 end
 for _, task in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do
     if not task:find('factfold.ingest', 1, true) then redis.call('LREM', KEYS[1], 1, task) end

@@ -11,12 +11,14 @@ from fastapi import HTTPException
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from psycopg.errors import LockNotAvailable
 from pydantic import Field, ValidationError
 from starlette.datastructures import State
 
 from factfold.http.auth import check, reader_for
 from factfold.http.parameters import Moment, Start, Until
 from factfold.http.services import Services
+from factfold.http.shares import BUSY
 from pipeline.ingest.claims import Remembered, remember_batch
 from pipeline.read.context import MAX_BUDGET, build_context
 from pipeline.read.digest import digest as digest_of
@@ -53,6 +55,8 @@ def add_tools(server: MCPServer, services: Services) -> None:
             yield state.grant, state.channel
         except HTTPException as refusal:
             raise ToolError(refusal.detail) from None
+        except LockNotAvailable:
+            raise ToolError(BUSY) from None
         except (Ambiguous, UnknownName, EmptySpan) as error:
             raise ToolError(str(error)) from None
         except ValidationError as error:

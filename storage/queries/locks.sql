@@ -7,6 +7,9 @@ select pg_try_advisory_xact_lock_shared(hashtextextended(%(tenant)s, 1)) as is_t
 -- name: lock_exclusive
 select pg_advisory_xact_lock(hashtextextended(%(tenant)s, 1));
 
+-- name: try_lock_exclusive
+select pg_try_advisory_xact_lock(hashtextextended(%(tenant)s, 1)) as is_taken;
+
 -- name: lock_cutting
 select pg_advisory_xact_lock(hashtextextended(%(tenant)s, 2));
 

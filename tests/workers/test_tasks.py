@@ -147,17 +147,38 @@ def test_turns_that_only_wait_are_not_looked_at_again(worker, memory, hr, monkey
     assert looked[2:] == ["default", "a-hr"]
 
 
+def nights_finished(memory):
+    return sorted(tenant for (tenant,) in memory.sql("select tenant from consolidations where finished_at is not null"))
+
+
 def test_a_slow_night_holds_up_no_other_and_none_is_run_twice(worker, memory, hr):
     memory.store(turn(1))
     memory.sql("update tenants set created_at = now() - interval '3 days'")
     worker()
     with ThreadPoolExecutor() as threads, hr.database.transaction() as connection:
-        locks.lock_exclusive(connection, hr.tenant)
+        locks.lock_cutting(connection, hr.tenant)
         threads.submit(tasks.consolidate)
-        assert eventually(lambda: tenants_in(memory, "consolidations") == [hr.tenant])
+        assert eventually(lambda: nights_finished(memory) == ["default"])
+        for tenant in "bcde":
+            Memory(memory.database, tenant).store(turn(1))
+        memory.sql("update tenants set created_at = now() - interval '3 days'")
         tasks.consolidate()
-        assert memory.sql("select tenant from consolidations where finished_at is not null") == [("default",)]
-    assert memory.sql("select count(finished_at) from consolidations") == [(2,)]
+        assert nights_finished(memory) == ["b", "c", "d", "default", "e"]
+    assert memory.sql("select count(*) as begun, count(finished_at) from consolidations") == [(6, 6)]
+
+
+def test_locked_tenants_take_none_of_the_nights_threads(worker, memory):
+    for tenant in ("a", "b", "c", "default"):
+        Memory(memory.database, tenant).store(turn(1))
+    memory.sql("update tenants set created_at = now() - interval '3 days'")
+    worker()
+    with ThreadPoolExecutor() as threads, memory.database.transaction() as connection:
+        for tenant in "abc":
+            locks.lock_exclusive(connection, tenant)
+        threads.submit(tasks.consolidate).result(timeout=60)
+        assert nights_finished(memory) == ["default"]
+    tasks.consolidate()
+    assert nights_finished(memory) == ["a", "b", "c", "default"]
 
 
 def test_a_vector_index_that_waits_for_a_backup_holds_up_no_others_indexing(worker, memory, hr, monkeypatch):

@@ -50,6 +50,41 @@ def test_a_locked_tenant_leaves_room_for_the_others(api, memory):
     assert (memory.totals()["turns"], Memory(memory.database, "other").totals()["turns"]) == (51, 1)
 
 
+def test_any_number_of_locked_tenants_leave_room_for_the_others(api, memory):
+    bot, locked = api.token("read", "write", tenant=None), [f"locked-{number}" for number in range(30)]
+    deletion = {"channel": "C1", "id": "9", "deleted": True}
+
+    def post(tenant, record):
+        return api.request("post", "/v1/turns", bot, tenant, json={"turns": [record]})
+
+    with ThreadPoolExecutor(60) as senders, memory.database.transaction() as connection:
+        for tenant in locked:
+            locks.lock_exclusive(connection, tenant)
+        sent = {senders.submit(post, each, record): each for each in locked for record in (turn(1), deletion)}
+        assert eventually(lambda: sum(not each.done() for each in sent) == shares.WAITING_AT_ONCE)
+        refused = [each.result() for each in sent if each.done()]
+        assert {(each.status_code, each.headers["Retry-After"]) for each in refused} == {(503, "1")}
+        assert all("busy" in each.text for each in refused)
+        assert post("other", turn(1)).is_success and api.request("get", "/v1/facts", bot, "other").is_success
+        assert api.http.get("/readyz").is_success
+    assert sum(each.result().is_success for each in sent) == shares.WAITING_AT_ONCE
+
+
+def test_every_way_in_gives_way_to_a_later_wait_for_a_lock(api, memory):
+    api.services.shares._room.seats = 1
+    token = api.token("write", "review")
+    memory.store(turn(0), live=True)
+    with ThreadPoolExecutor() as senders, memory.database.transaction() as connection:
+        locks.lock_exclusive(connection, "default")
+        search = senders.submit(api.get, "/v1/search", token, text="build")
+        assert eventually(lambda: memory.sql(WAITING) == [(1,)])
+        tool = senders.submit(call, api, token, "remember", subject="ana", key="pet", value="cat")
+        assert search.result().status_code == 503
+        last = senders.submit(api.post, "/v1/member/opt-out", token, person="ana")
+        assert "busy" in tool.result().content[0].text
+    assert last.result().is_success
+
+
 def test_every_way_in_shares_the_tenants_places_and_gives_up_in_the_end(api, memory, monkeypatch):
     monkeypatch.setattr(shares, "PATIENCE_SECONDS", 0.1)
     token = api.token("write", "review")
