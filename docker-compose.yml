@@ -31,7 +31,7 @@ services:
     image: pgvector/pgvector:pg18
     user: postgres
     restart: unless-stopped
-    # Building a vector index takes more than Docker's 64 MB.
+    # A parallel query can need more shared memory than Docker's 64 MB.
     shm_size: 2gb
     # A logged statement can quote chat text.
     command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse, -c, log_min_messages=log]

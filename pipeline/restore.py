@@ -13,7 +13,7 @@ from storage.channels import ChannelUpdate
 from storage.connection import WatchedConnection
 from storage.database import Connection, Row
 from storage.migrate import is_migrated, migrate
-from storage.requirements import refuse_shared_sessions
+from storage.requirements import check_server, naming_missing_rights, refuse_shared_sessions
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,8 @@ class Kept:
 
 def restore(url: str, script: Iterator[bytes], *, replace: bool) -> None:
     """Restore a backup, given as the lines of pg_restore's script, or change nothing. Raises InputError."""
-    with WatchedConnection.open(url) as connection:
+    with WatchedConnection.open(url) as connection, naming_missing_rights(connection):
+        check_server(connection)
         refuse_shared_sessions(connection, "restore")
         connection.autocommit = False
         kept, of_all_tenants = _clear(connection, replace) if is_migrated(connection) else ({}, {})

@@ -10,14 +10,13 @@ from typing import Any, Self
 from uuid import uuid4
 
 import psycopg
-from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
 from psycopg.rows import DictRow
 from psycopg_pool import ConnectionPool
 
 from storage.connection import CONNECT_SECONDS as CONNECT_SECONDS
 from storage.connection import ReadOnly, WatchedConnection, options_for
 from storage.migrate import due_migrations, migrate
-from storage.requirements import UnfitDatabase, check_server
+from storage.requirements import UnfitDatabase, check_server, naming_missing_rights
 
 Connection = psycopg.Connection[DictRow]
 Row = DictRow
@@ -152,13 +151,8 @@ def make_ready(connection: WatchedConnection, *, may_migrate: bool) -> None:
         return
     if not may_migrate:
         raise MigrationsDue
-    try:
+    with naming_missing_rights(connection):
         migrate(connection)
-    except (InsufficientPrivilege, InvalidSchemaName) as error:
-        raise UnfitDatabase(
-            f"the role {connection.info.user} may not migrate the database: {error.diag.message_primary}",
-            "Make it the database's owner, and have a superuser run `create extension if not exists vector` there",
-        ) from error
 
 
 def one(cursor: psycopg.Cursor[DictRow]) -> dict[str, Any]:

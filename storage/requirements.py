@@ -1,6 +1,10 @@
 """Refuse a database that cannot work, naming the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import psycopg
+from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
 
 from storage.connection import WatchedConnection
 from storage.named_queries import load
@@ -52,6 +56,18 @@ def check_server(connection: WatchedConnection) -> None:
             f"the role {role} may not read and write all of Factfold's rows, which belong to {owner}",
             f"Connect as that role, or run `grant {owner} to {role}`",
         )
+
+
+@contextmanager
+def naming_missing_rights(connection: WatchedConnection) -> Iterator[None]:
+    """Raise UnfitDatabase if the role may not make the schema, as a migration or a restore does."""
+    try:
+        yield
+    except (InsufficientPrivilege, InvalidSchemaName) as error:
+        raise UnfitDatabase(
+            f"the role {connection.info.user} may not migrate the database: {error.diag.message_primary}",
+            "Make it the database's owner, and have a superuser run `create extension if not exists vector` there",
+        ) from error
 
 
 def refuse_shared_sessions(connection: WatchedConnection, command: str) -> None:

@@ -47,12 +47,16 @@ def dump(url: str, file: Path) -> None:
     )
 
 
+def is_backup(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(MARK)) == MARK
+
+
 class Archive:
     def __init__(self, file: Path) -> None:
         """Open a backup. Raises BadInput for any other file, and ServiceError for a damaged one."""
-        with file.open("rb") as stream:
-            if stream.read(len(MARK)) != MARK:
-                raise BadInput("this file is not from `factfold backup`; for an export, use `factfold load`")
+        if not is_backup(file):
+            raise BadInput("this file is not from `factfold backup`; for an export, use `factfold load`")
         self._file = str(file.absolute())
         self._contents = _run("pg_restore", "--list", "--verbose", self._file)
         if not (ledger := re.search(rf"^\d+; \d+ \d+ TABLE DATA (\S+) {LEDGER} ", self._contents, re.MULTILINE)):

@@ -11,6 +11,7 @@ from conflict.catalogue import Catalogue
 from factfold.cli.backlog import NO_CLAIMS
 from factfold.cli.database import NoInstallation, open_database
 from factfold.cli.every_tenant import some_of
+from factfold.cli.failures import postgres_cause
 from factfold.cli.model_trial import FULL_BATCH, KNOWN_FACTS, missed_facts
 from factfold.cli.output import counted
 from factfold.cli.work_checks import Check, check_work
@@ -87,7 +88,7 @@ def _database(settings: Settings, tenant: _Tenant) -> Iterator[Check]:
         yield Check("Postgres", str(error), f"See the logs in {settings.home / 'logs'}.")
     except psycopg.Error as error:
         advice = "Check FACTFOLD_DATABASE_URL, that the server is up and has pgvector, and that its role may create it."
-        yield Check("Postgres", error.diag.message_primary or str(error).partition("\n")[0], advice)
+        yield Check("Postgres", postgres_cause(error), advice)
 
 
 def _redis(settings: Settings) -> Check:

@@ -48,9 +48,12 @@ def load(
     json: Json = False,
 ) -> None:
     """Load an exported memory into an empty tenant, with no model call."""
+    from factfold.cli.archives import is_backup
     from pipeline import transfer
 
     try:
+        if file.is_file() and is_backup(file):
+            raise BadInput(f"{file} is a backup, and not an export; use `factfold restore`")
         stream = sys.stdin.buffer if str(file) == "-" else file.open("rb")
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}") from error

@@ -1,14 +1,22 @@
 """Turn the failures that a user can mend into one line and an exit status."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from factfold.cli.output import tell
 
+if TYPE_CHECKING:
+    import psycopg
+
 FAILED = 1
 BAD_INPUT = 2
+
+# psycopg's line for each address that it tried.
+_ATTEMPT = re.compile(r"^- host: '(.*?)', port: '?(\w+).*: +(.+)$", re.MULTILINE)
 
 
 class BadInput(Exception):
@@ -17,6 +25,14 @@ class BadInput(Exception):
 
 def kept_file(file: Path, reason: str) -> BadInput:
     return BadInput(f"{file} {reason}, so it was left as it is. Name another file, or add --replace")
+
+
+def postgres_cause(error: "psycopg.Error") -> str:
+    """Say in one line what Postgres refused, or why each of its addresses could not be used."""
+    attempts = dict.fromkeys(
+        f"{host}{'' if port == 'None' else f':{port}'}: {cause}" for host, port, cause in _ATTEMPT.findall(str(error))
+    )
+    return error.diag.message_primary or "; ".join(attempts) or str(error).partition("\n")[0]
 
 
 @contextmanager
@@ -60,7 +76,7 @@ def _describe(error: Exception) -> tuple[str, int]:
         case ServiceError() | ModelUnavailable() | SchemaTooNew() | OSError() | RuledMeanwhile():
             return str(error), FAILED
         case psycopg.Error():
-            return f"Postgres: {error.diag.message_primary or str(error).strip()}", FAILED
+            return f"Postgres: {postgres_cause(error)}", FAILED
         case OperationalError() | UnusableBroker():
             return f"Redis: {error}", FAILED
     raise error

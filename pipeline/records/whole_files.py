@@ -12,6 +12,9 @@ from pipeline.records.errors import InputError
 @contextmanager
 def written_aside(file: Path, mode: int = 0o600) -> Iterator[Path]:
     """Give a path to write to. It takes the file's place, once it is on disk, if the block ends without an error."""
+    if str(file) == "-":
+        # `- > FILE` would otherwise leave in FILE only the message that all went well.
+        raise InputError("name a file to write, since - does not stand for standard output here")
     target = file.resolve()
     if not target.parent.is_dir() or (file.exists() and not file.is_file()):
         raise InputError(f"{file} must name a file in a folder that exists")

@@ -4,15 +4,17 @@ import os
 import re
 import shlex
 import subprocess
+import uuid
 from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from factfold.cli import archives
 from factfold.cli.backups import backup, restore
 from factfold.cli.consolidation import lessons
-from factfold.cli.exports import export
+from factfold.cli.exports import export, load
 from factfold.cli.failures import BadInput
 from factfold.cli.main import app
 from factfold.embedded.errors import ServiceError
@@ -23,12 +25,14 @@ from pipeline.records.errors import InputError
 from storage import installation, tokens
 from storage.database import Database
 from storage.migrate import SCRIPTS, migrate
+from storage.requirements import UnfitDatabase
 from storage.restore import run_script
 from tests.memory import Memory, claim, turn
 from workers.settings import Settings
 
 pytestmark = pytest.mark.slow
 
+RELEASED = Path(__file__).parents[2] / "releases/1/database.dump"
 GUIDE = Path(__file__).parents[3] / "docs/how-to/deploy.md"
 IN_ITS_OWN_SCHEMA = """
     create schema extensions;
@@ -255,3 +259,36 @@ def test_a_failure_leaves_the_old_file(use, database_url, file, monkeypatch, wri
     with pytest.raises(ServiceError):
         write(file, replace=True)
     assert (file.read_bytes(), list(file.parent.iterdir())) == (before, [file])
+
+
+def test_a_restore_refuses_a_database_that_cannot_work(use, servers):
+    url = servers.new_database(template="template0 encoding 'UTF8' locale_provider libc locale 'C'")
+    use(url)
+    with pytest.raises(UnfitDatabase, match="locale, C,"):
+        restore(RELEASED)
+    assert sql(url, "select tablename from pg_tables where schemaname = 'public'") == []
+
+
+def test_a_restore_says_which_rights_it_lacks(use, servers):
+    role, url = f"app_{uuid.uuid4().hex}", servers.new_database(template="template0")
+    sql(url, f"create role {role} login password 'x'")
+    use(make_conninfo(url, user=role, password="x"))
+    with pytest.raises(UnfitDatabase, match="have a superuser run"):
+        restore(RELEASED)
+
+
+@pytest.mark.parametrize("write", [backup, export])
+def test_a_dash_is_not_taken_for_the_name_of_a_file(use, database_url, tmp_path, monkeypatch, write):
+    use(filled(database_url))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="standard output"):
+        write(Path("-"))
+    assert not Path("-").exists()
+
+
+def test_loading_a_backup_points_to_restore_and_leaves_the_home_new(tmp_path, monkeypatch):
+    monkeypatch.delenv("FACTFOLD_DATABASE_URL", raising=False)
+    monkeypatch.setenv("FACTFOLD_HOME", str(tmp_path / "new"))
+    with pytest.raises(BadInput, match="factfold restore"):
+        load(RELEASED)
+    assert not (tmp_path / "new").exists()
