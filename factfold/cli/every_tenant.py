@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from factfold.cli.failures import FAILED
-from factfold.cli.options import checked_name
+from factfold.cli.options import chosen_tenant
 from factfold.cli.output import counted, tell
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 TENANTS_NAMED = 5
 
 AllTenants = Annotated[bool, typer.Option("--all-tenants", help="Every tenant, with `tenant` in each row.")]
-NamedTenant = Annotated[str | None, typer.Option(callback=checked_name, help="Only this workspace or server.")]
+NamedTenant = Annotated[str | None, typer.Option(callback=chosen_tenant, help="Only this workspace or server.")]
 
 
 def refuse_both(tenant: str | None, all_tenants: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from factfold.cli.output import suggest_tenant
 from pipeline.records.limits import MAX_ID_BYTES
 from pipeline.records.times import asked_close, asked_time
 from pipeline.text.cleaning import clean
@@ -18,6 +19,11 @@ def checked_name(given: Any) -> Any:
     for text in given if isinstance(given, list) else [given]:
         if text is not None and (not text.strip() or clean(text) != text or len(text.encode()) > MAX_ID_BYTES):
             raise typer.BadParameter(f"must be UTF-8 text of 1 to {MAX_ID_BYTES} bytes")
+    return given
+
+
+def chosen_tenant(given: str | None) -> str | None:
+    suggest_tenant(checked_name(given))
     return given
 
 
@@ -35,7 +41,7 @@ def moment_option(meaning: str, read: Callable[[str], datetime] = asked_time) ->
     return typer.Option(parser=parsed, metavar="TIME", help=f"{meaning} ISO 8601; UTC unless it has an offset.")
 
 
-Tenant = Annotated[str, typer.Option(callback=checked_name, help="The workspace or server.")]
+Tenant = Annotated[str, typer.Option(callback=chosen_tenant, help="The workspace or server.")]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines, and nothing else, to standard output.")]
 ReplaceFile = Annotated[bool, typer.Option("--replace", help="Replace the file, whatever it holds.")]
 Subject = Annotated[str | None, typer.Option(callback=checked_name, help="Only this subject, by id or name.")]

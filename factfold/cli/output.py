@@ -1,6 +1,8 @@
 """Print rows as JSON Lines or as a table, with the control characters of chat text escaped."""
 
 import json
+import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -28,9 +30,23 @@ _STYLES = {
     **dict.fromkeys(("corrected", "retracted", "rejected"), "magenta"),
     **dict.fromkeys(("past", "void", "unmatched"), "dim"),
 }
+_FOR_ALL_TENANTS = "up|down|doctor|migrate|download|backup|restore|tenants"
+_SUGGESTION = re.compile(rf"`(factfold (?!(?:{_FOR_ALL_TENANTS})\b|[^`]*--(?:all-)?tenant)[^`]+)`")
+_tenant_option = ""
 
 screen = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
 notes = Console(highlight=False, markup=False, emoji=False, stderr=True)
+
+
+def suggest_tenant(tenant: str | None) -> None:
+    """Have the commands that notes and results suggest act on this tenant."""
+    global _tenant_option
+    _tenant_option = "" if tenant in (None, "default") else f" --tenant {shlex.quote(str(tenant))}"
+
+
+def advise(text: str, style: str = "") -> None:
+    """Say a sentence of our own, which may suggest a command."""
+    say(_with_tenant(text), style)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -46,7 +62,7 @@ def say_lines(text: str, *, if_empty: str) -> None:
 
 def tell(text: str, style: str = "") -> None:
     """Print a note on standard error, apart from the result."""
-    notes.print(inert(text), style=style, soft_wrap=True)
+    notes.print(inert(_with_tenant(text)), style=style, soft_wrap=True)
 
 
 def write_json(rows: Iterable[Row]) -> None:
@@ -59,7 +75,7 @@ def result(row: Row, sentence: str, as_json: bool) -> None:
     if as_json:
         write_json([row])
     else:
-        say(sentence)
+        advise(sentence)
 
 
 def listing(
@@ -102,6 +118,10 @@ def minute(moment: datetime) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _with_tenant(text: str) -> str:
+    return _SUGGESTION.sub(lambda command: f"`{command[1]}{_tenant_option}`", text)
 
 
 def _laid_out(headings: Sequence[str], cells: list[list[str]]) -> Table:
