@@ -59,9 +59,9 @@ groups:
         expr: factfold_tenants_not_consolidated > 0
         for: 1h
         annotations:
-          summary: "`factfold reports` says why."
+          summary: "`factfold tenants --unhealthy` names the tenant, and `factfold reports` says why."
       - alert: FactfoldCannotDeliver
-        expr: factfold_webhooks_in_trouble > 0
+        expr: factfold_tenants_failing_webhooks > 0
         for: 15m
         annotations:
-          summary: A receiver of webhooks fails or is behind. `factfold doctor` names its tenant.
+          summary: A receiver of webhooks fails or is behind. `factfold tenants --unhealthy` says where and why.

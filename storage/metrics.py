@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from storage import tenants, webhooks
+from storage import tenants
 from storage.database import Connection, Row, one
 from storage.named_queries import load
 
@@ -14,7 +14,7 @@ def note_sweep(connection: Connection) -> None:
 
 
 def read(connection: Connection) -> Row:
-    return one(connection.execute(SQL["read"])) | {"webhooks_in_trouble": len(webhooks.in_trouble(connection))}
+    return one(connection.execute(SQL["read"]))
 
 
 def unhealthy_tenants(connection: Connection, silence_seconds: float) -> Row:
@@ -24,8 +24,11 @@ def unhealthy_tenants(connection: Connection, silence_seconds: float) -> Row:
     return {
         "tenants_stalled": found["stalled"],
         "tenants_with_failed_night": found["night_failed"],
+        "tenants_not_consolidated": found["night_overdue"],
         "tenants_failing_indexing": found["indexing"],
         "tenants_failing_chores": found["chore"],
+        "tenants_failing_webhooks": found["webhook"],
+        "tenants_over_budget": found["budget"],
     }
 
 

@@ -18,6 +18,7 @@ NIGHT_OVERDUE = timedelta(hours=30)
 """A day, with room for a change of the clocks and for the other tenants' nights."""
 
 _KNOWN = fragments(SQL, "known")
+_RECEIVERS = fragments(load("webhooks"), "with_state")
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,43 +130,48 @@ def limit_lock_waits(connection: Connection, seconds: float) -> None:
 def overview(connection: Connection, only: str | None = None, *, silence_seconds: float = 600) -> list[Row]:
     """List every tenant, or only one, with its backlog, tokens and last night. `problems` maps each kind to its cause.
 
-    An open window is not late until it has been silent for `silence_seconds`.
+    Every command, route and metric takes a tenant's problems from here. An open window is not late until it has been
+    silent for `silence_seconds`.
     """
     limits = {"sweep_overdue": SWEEP_OVERDUE, "stalled_after": STALLED_AFTER, "night_overdue": NIGHT_OVERDUE}
     scope = limits | {"only": only, "silence": timedelta(seconds=silence_seconds), "budget_spent": BUDGET_SPENT}
+    scope["late"] = STALLED_AFTER
     shown = ("tenant", "pending", "parked", "waiting_since", "tokens_today", "daily_tokens", "last_night")
     return [
         {name: row[name] for name in shown} | {"healthy": not (problems := dict(_problems(row))), "problems": problems}
-        for row in connection.execute(composed(SQL["overview"], **_KNOWN), scope)
+        for row in connection.execute(composed(SQL["overview"], **_KNOWN, **_RECEIVERS), scope)
     ]
 
 
 def _problems(row: Row) -> Iterator[tuple[str, str]]:
     if row["parked"]:
-        yield "parked", f"{_turns(row['parked'])} parked"
+        yield "parked", f"{_counted(row['parked'], 'turn')} parked"
     if row["refused"]:
-        yield "refused", f"{_turns(row['refused'])} sent through Celery could not be stored"
+        yield "refused", f"{_counted(row['refused'], 'record')} sent through Celery could not be stored"
     if row["daily_tokens"] is not None and row["tokens_today"] >= row["daily_tokens"]:
         yield "budget", BUDGET_SPENT
     elif row["is_unmoved"]:
         yield (
             "stalled",
-            f"{_turns(row['pending'])} pending, and none read for over {STALLED_AFTER.seconds // 60} minutes",
+            f"{_counted(row['pending'], 'turn')} pending, and none read for over {STALLED_AFTER.seconds // 60} minutes",
         )
     elif row["pending"] and row["is_unswept"]:
-        yield "stalled", f"{_turns(row['pending'])} pending, and no worker is running"
+        yield "stalled", f"{_counted(row['pending'], 'turn')} pending, and no worker is running"
     chores = dict(row["failing_chores"])
     unreported = chores.pop("consolidation", None)
     if failure := row["night_failure"] or unreported:
         yield "night_failed", f"its last night failed: {failure}"
-    elif row["is_night_overdue"]:
-        yield "night_overdue", f"no night for over {NIGHT_OVERDUE // timedelta(hours=1)} hours"
+    if row["is_night_overdue"]:
+        yield "night_overdue", f"no whole night for over {NIGHT_OVERDUE // timedelta(hours=1)} hours"
     causes: dict[str, list[str]] = {}
     for chore, reason in chores.items():
         kind = "indexing" if chore in ("indexing", "embedding") else "chore"
         causes.setdefault(kind, []).append(f"{chore} fails: {reason}")
+    for receiver in row["troubled_receivers"]:
+        cause = f"receiver {receiver['id']} is {receiver['state']}"
+        causes.setdefault("webhook", []).append(f"{cause}: {receiver['reason']}" if receiver["reason"] else cause)
     yield from ((kind, "; ".join(each)) for kind, each in causes.items())
 
 
-def _turns(count: int) -> str:
-    return f"{count:,} turn{'' if count == 1 else 's'}"
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from conflict.values import normal
+from storage import refused
 from storage.database import Connection
 from storage.named_queries import load
 from storage.turns import TurnKey, keyed
@@ -92,6 +93,9 @@ def add_for_facts(connection: Connection, tenant: str, ids: Collection[str], unt
 def add_for_turns(connection: Connection, tenant: str, kind: TurnKind, keys: Collection[TurnKey]) -> None:
     if keys:
         connection.execute(SQL["add_for_turns"], keyed(tenant, keys) | {"kind": kind})
+        if kind == "forgotten":
+            # It blocks bots' replies too, and these have yet to be stored.
+            refused.remove_replies(connection, tenant, keys)
 
 
 def erasures(connection: Connection, tenant: str, kind: Kind, id_: str) -> dict[bytes, bool]:

@@ -11,7 +11,7 @@ from uuid import UUID
 from storage import tenants
 from storage.database import Connection, Row
 from storage.events import Log
-from storage.named_queries import load
+from storage.named_queries import composed, fragments, load
 
 SQL = load("webhooks")
 
@@ -20,7 +20,7 @@ TIMES = {
     "first": timedelta(seconds=2),  # The first backoff, which doubles up to the longest.
     "longest": timedelta(hours=1),
     "pause": timedelta(minutes=1),  # Between two notices of skipped events.
-    "late": timedelta(minutes=5),
+    "late": tenants.STALLED_AFTER,
 }
 
 
@@ -61,12 +61,8 @@ def add(connection: Connection, tenant: str, url: str, types: Sequence[str], cha
 
 
 def of_tenant(connection: Connection, tenant: str) -> list[Row]:
-    return connection.execute(SQL["of_tenant"], {"tenant": tenant} | TIMES).fetchall()
-
-
-def in_trouble(connection: Connection) -> list[Row]:
-    """List every tenant's receivers that fail or have fallen behind."""
-    return connection.execute(SQL["in_trouble"], TIMES).fetchall()
+    query = composed(SQL["of_tenant"], **fragments(SQL, "with_state"))
+    return connection.execute(query, {"tenant": tenant} | TIMES).fetchall()
 
 
 def remove(connection: Connection, tenant: str, id_: str) -> bool:

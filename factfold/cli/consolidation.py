@@ -73,16 +73,24 @@ def _job(database: "Database", redo: bool) -> "Consolidator":
 def _consolidate_all(redo: bool, as_json: bool, *, row_for_each: bool) -> None:
     from factfold.embedded.postgres import ensure_postgres
     from pipeline.consolidate.all_nights import LOCK_PATIENCE_SECONDS, consolidate_all, summed
-    from storage.database import Database
+    from storage import tenants
+    from storage.database import Database, Row
     from workers.settings import Settings
 
-    failures = Failures()
+    failures, rows = Failures(), list[Row]()
     url = ensure_postgres(Settings())
     with (
         Database(url, connections=2, lock_patience=LOCK_PATIENCE_SECONDS, may_migrate=False) as database,
         progress() as show,
     ):
-        rows = list(failures.noted(consolidate_all(replace(_job(database, redo), progress=show))))
+        with database.connection() as connection:
+            count = len(tenants.names(connection))
+
+        def show_tenants(step: str, done: int, total: int) -> None:
+            show(f"Tenant {len(rows) + 1:,} of {count:,}. {step}", done, total)
+
+        for finished in failures.noted(consolidate_all(replace(_job(database, redo), progress=show_tenants))):
+            rows.append(finished)
     if as_json and row_for_each:
         write_json(rows)
     else:

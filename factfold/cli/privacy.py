@@ -58,7 +58,8 @@ def erase(
             erased = erasure.erase_channel(database, tenant, channel)
             afterwards = "New turns there are recorded, unless `factfold channels --exclude` names it."
         else:
-            erased, afterwards = erasure.erase_tenant(database, tenant), "The tenant's tokens are gone too."
+            erased = erasure.erase_tenant(database, tenant)
+            afterwards = "Its tokens and receivers are gone too. No receiver is told, so clear their copies yourself."
     sentence = f"Erased {counted(erased.turns, 'turn')} and {counted(erased.claims, 'claim')}. {afterwards}"
     result(asdict(erased), sentence, json)
 

@@ -39,7 +39,3 @@ def refused(
         say("`--json` shows the records, `factfold retry` tries them again, and `--discard` deletes them.")
     else:
         say("No record was refused.")
-
-
-def refused_sentence(count: int) -> str:
-    return f"{counted(count, 'record')} sent through Celery could not be stored; `factfold refused` says why."

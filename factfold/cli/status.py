@@ -1,5 +1,6 @@
 """Commands that say how tenants are faring."""
 
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +9,8 @@ import typer
 from factfold.cli.database import open_database, open_existing_database
 from factfold.cli.every_tenant import TENANTS_NAMED, AllTenants, Failures, NamedTenant, refuse_both
 from factfold.cli.options import Json
-from factfold.cli.output import counted, listing, minute, say, table, write_json
-from factfold.cli.refused import refused_sentence
+from factfold.cli.output import counted, listing, minute, say, table, tell, write_json
+from factfold.cli.problems import ADVICE, tenantless_refusals
 from factfold.cli.services import other_language_sentence
 from factfold.cli.tenants import budget_sentence
 
@@ -34,6 +35,7 @@ def list_tenants(
 
     with open_database(tenant or "default") as database, database.connection() as connection:
         rows = tenants.overview(connection, tenant, silence_seconds=Settings().silence_seconds)
+        _tell_of_tenantless(connection)
     listing(
         (row for row in rows if not (unhealthy and row["healthy"])),
         json,
@@ -61,6 +63,7 @@ def status(all_tenants: AllTenants = False, tenant: NamedTenant = None, json: Js
         with database.connection() as connection:
             faring = tenants.overview(connection, tenant, silence_seconds=settings.silence_seconds)
             paused = list(map(asdict, providers.outages(connection)))
+            _tell_of_tenantless(connection)
         shared = {"paused": paused, "running": home.running(settings)}
         problems = {row["tenant"]: row["problems"] for row in faring}
 
@@ -87,7 +90,7 @@ def status(all_tenants: AllTenants = False, tenant: NamedTenant = None, json: Js
 
 
 def _counts(connection: "Connection", tenant: str) -> "Row":
-    from storage import queue, reading, refused, statements, tenants, webhooks
+    from storage import queue, reading, refused, statements, tenants
 
     budget = tenants.budget(connection, tenant)
     return {
@@ -96,7 +99,6 @@ def _counts(connection: "Connection", tenant: str) -> "Row":
         "first_parked": reading.parked_turns(connection, tenant, PARKED_SHOWN),
         "deferred": queue.deferred(connection, [tenant]),
         "unjudged": statements.unjudged(connection, [tenant]).waiting,
-        "webhooks_in_trouble": sum(row["state"] != "ok" for row in webhooks.of_tenant(connection, tenant)),
         "refused": refused.count(connection, tenant),
         **asdict(budget),
         "budget_spent": budget.is_spent,
@@ -137,17 +139,18 @@ def _say_status(connection: "Connection", tenant: str, row: "Row") -> None:
         say(unjudged_sentence(statements.unjudged(connection, [tenant])), "yellow")
     if row["other_language"]:
         say(other_language_sentence(row["other_language"]), "yellow")
-    if troubled := row["webhooks_in_trouble"]:
-        say(f"{counted(troubled, 'receiver')} failing or behind; `factfold webhook list` says why.", "yellow")
-    if row["refused"]:
-        say(refused_sentence(row["refused"]), "yellow")
     _say_pauses(row["paused"])
     for kind, cause in row["problems"].items():
-        if kind not in ("parked", "budget", "refused"):
-            say(f"Unhealthy: {cause}.", "yellow")
+        if kind not in ("parked", "budget"):
+            say(f"Unhealthy: {cause}. {ADVICE[kind][1].replace('NAME', shlex.quote(tenant))}", "yellow")
     if parked := row["first_parked"]:
         say(f"{counted(row['parked'], 'turn')} parked; `factfold retry` puts them back.", "yellow")
         table(("channel", "turn", "cause"), ((each["channel"], each["id"], each["error"] or "") for each in parked))
+
+
+def _tell_of_tenantless(connection: "Connection") -> None:
+    if found := tenantless_refusals(connection):
+        tell(f"{found}; `factfold refused` says why.", "yellow")
 
 
 def _say_pauses(outages: list["Row"]) -> None:

@@ -8,9 +8,10 @@ from kombu.exceptions import OperationalError
 
 from factfold.cli.every_tenant import some_of
 from factfold.cli.output import counted
+from factfold.cli.problems import ADVICE, tenantless_refusals
 from factfold.embedded import home
 from factfold.embedded.redis import ensure_redis
-from storage import metrics, providers, refused, tenants, webhooks
+from storage import metrics, providers, tenants
 from storage.database import Connection, Row, now
 from workers.celery import CONTROL_QUEUE, EXTRACT_QUEUE, make_app
 from workers.settings import Settings
@@ -18,17 +19,6 @@ from workers.settings import Settings
 BACKLOG_OLD_SECONDS = 900
 # Every reply is awaited for the whole time, so only a busy or missing worker costs the longer one.
 REPLY_SECONDS = (1, 5)
-
-ADVICE = {
-    "parked": ("parked", "`factfold status --tenant NAME` says why, and `factfold retry --all-tenants` retries."),
-    "refused": ("refused", "`factfold refused --tenant NAME` says why."),
-    "budget": ("budget", "Wait for midnight UTC, or raise `tenant --tenant NAME --daily-tokens`."),
-    "night_failed": ("consolidation", "Mend the cause, and run `factfold consolidate`."),
-    "night_overdue": ("nights", "Keep beat running, as `factfold up` does, or run `factfold consolidate` daily."),
-    "indexing": ("indexing", "The workers' log has the details. Search misses what is not indexed."),
-    "chore": ("chores", "The workers' log has the details. It is tried again by itself."),
-}
-"""The name of its check and what to do, for each kind of a tenant's problem. `_workers` reports "stalled"."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +100,15 @@ def _pauses(examined: Examined) -> Iterator[Check]:
 
 def _tenants(examined: Examined) -> Iterator[Check]:
     for kind, (check, advice) in ADVICE.items():
-        if found := _having(examined, kind):
+        # `_workers` reports a stall, with its cause.
+        if kind != "stalled" and (found := _having(examined, kind)):
             yield Check(check, found, advice)
     if all(row["healthy"] for row in examined.tenants):
         yield Check("tenants", f"{counted(len(examined.tenants), 'tenant')} checked, with nights and indexing")
 
 
 def _refused_without_tenant(examined: Examined) -> Iterator[Check]:
-    if count := refused.count(examined.connection, refused.NO_TENANT):
-        found = f"{counted(count, 'record')} sent through Celery with no valid tenant"
+    if found := tenantless_refusals(examined.connection):
         yield Check("refused", found, "`factfold refused` says why.")
 
 
@@ -126,12 +116,6 @@ def _having(examined: Examined, kind: str) -> str:
     """Name the tenants that have this kind of problem, each with its cause."""
     ill = (row for row in examined.tenants if kind in row["problems"])
     return some_of([f"tenant {row['tenant']}: {row['problems'][kind]}" for row in ill])
-
-
-def _webhooks(examined: Examined) -> Iterator[Check]:
-    if troubled := [row for row in webhooks.in_trouble(examined.connection) if examined.only in (None, row["tenant"])]:
-        advice = f"`factfold webhook list --tenant {troubled[0]['tenant']}` says why. Events wait for 30 days."
-        yield Check("webhooks", f"{counted(len(troubled), 'receiver')} failing or behind", advice)
 
 
 def _vectors(examined: Examined) -> Iterator[Check]:
@@ -147,6 +131,5 @@ CHECKS: list[Callable[[Examined], Iterator[Check]]] = [
     _pauses,
     _tenants,
     _refused_without_tenant,
-    _webhooks,
     _vectors,
 ]

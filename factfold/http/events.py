@@ -16,8 +16,9 @@ router = APIRouter(tags=["retrieve"])
 
 Cursor = Annotated[str | None, Query(description="The `cursor` of the last answer, or `latest` to start from now.")]
 GONE = (
-    f"cursor: the events after it are more than {KEPT.days} days old, or it is from before a restore, or from another "
-    "installation, tenant or channel; take cursor=latest, read the facts afresh, and go on from there"
+    f"cursor: the events after it are more than {KEPT.days} days old, or it is from before a restore or the tenant's "
+    "erasure, or from another installation, tenant or channel; take cursor=latest, read the facts afresh, and go "
+    "on from there"
 )
 
 

@@ -37,10 +37,10 @@ GAUGES = {
     "tenants_over_budget": "Tenants whose work is deferred until tomorrow.",
     "empty_windows_in_a_row": "Windows finished since the last one that gave a claim.",
     "tokens_today": "Tokens spent since midnight UTC.",
-    "webhooks_in_trouble": "Receivers of webhooks that fail, or are over five minutes behind.",
+    "tenants_failing_webhooks": "Tenants with a receiver of webhooks that fails or is behind.",
     "open_conflicts": "Entries that wait for review, in each audience.",
     "unembedded_passages": "Passages that wait for the embedder.",
-    "tenants_not_consolidated": "Tenants with no whole consolidation in two days.",
+    "tenants_not_consolidated": "Tenants with an overdue night.",
 }
 
 

@@ -45,7 +45,7 @@ def send(url: str, secret: str, id_: str, body: bytes) -> None:
     except TimeoutError:
         raise NotDelivered(f"no answer in {TIMEOUT_SECONDS:g} seconds") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-        raise NotDelivered(f"the connection failed ({type(error).__name__})") from None
+        raise NotDelivered(_why_not_connected(error)) from None
     if not answer.is_success:
         asked = answer.headers.get("retry-after", "")
         raise NotDelivered(
@@ -53,6 +53,15 @@ def send(url: str, secret: str, id_: str, body: bytes) -> None:
             retry_after=timedelta(seconds=int(asked[:9]) if asked.isdecimal() else 0),
             is_gone=answer.status_code == httpx2.codes.GONE,
         )
+
+
+def _why_not_connected(error: BaseException) -> str:
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "its certificate is not trusted, has expired or is for another host"
+        cause = cause.__cause__ or cause.__context__
+    return f"the connection failed ({type(error).__name__})"
 
 
 async def _post(url: httpx2.URL, headers: dict[str, str], body: bytes) -> httpx2.Response:

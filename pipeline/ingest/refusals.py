@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 
 from pipeline.privacy.redaction.redactor import redact
+from pipeline.privacy.refused_text import WITHHELD
 from pipeline.privacy.visibility import begin_write
 from pipeline.records.fields import is_id
 from pipeline.records.schemas import TURN_FIELDS, ChannelRecord
@@ -18,13 +19,13 @@ from pipeline.text.cleaning import clean
 from storage import refused, tombstones
 from storage.channels import ChannelUpdate
 from storage.database import Database, now
-from storage.refused import NO_TENANT, Refused
+from storage.refused import BY_A_BOT, NO_TENANT, Refused
 
 ID_FIELDS = ("tenant", "id", "channel", "author", "thread", "reply_to", "guild_id", "used")
 IMPERSONAL_FIELDS = ("tenant", "id", "reply_to", "guild_id", "used", "ts", "edited_ts")
+BOT_ROLES = ("assistant", "system", "tool", "bot")
 DEEPEST = 20
 LONGEST_CAUSE = 500
-WITHHELD = "it was not valid, and its text is not kept, as it may be of something erased or excluded"
 
 
 def keep(database: Database, tenant: str, item: object, cause: str, *, backfill: bool = False) -> None:
@@ -52,9 +53,10 @@ def keep(database: Database, tenant: str, item: object, cause: str, *, backfill:
             digest = hashlib.sha256(json.dumps([channel, turn]).encode()).digest()
             kept = Refused(digest, channel, turn, thread, [], None, WITHHELD, backfill)
         else:
-            kept = Refused(
-                digest, channel, turn, thread, terms, None if item is None else record, safe_cause(cause), backfill
-            )
+            is_bots = fields.get("role") in BOT_ROLES
+            terms, answers = ([*terms, BY_A_BOT], _id_in(fields.get("reply_to"))) if is_bots else (terms, None)
+            text = None if item is None else record
+            kept = Refused(digest, channel, turn, thread, terms, text, safe_cause(cause), backfill, answers)
         refused.add(connection, tenant, kept)
 
 

@@ -7,6 +7,7 @@ from conflict.claims import Claim
 from pipeline.privacy.deletion import Cascade, cascading, source_turns, withhold
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import UnknownPerson, called_by, ids_called, whole_name, words_in
+from pipeline.privacy.refused_text import withhold_refused
 from storage import (
     channels,
     claims,
@@ -65,7 +66,9 @@ def erase_ids(connection: Connection, tenant: str, ids: list[str], *, for_ever: 
     with cascading(connection, tenant) as cascade:
         for gone in claims.concerning(connection, tenant, ids):
             count += _erase_claims(cascade, gone)
-            echoes.add_values(claim.value for claim in gone if claim.subject in ids)
+            values = [claim.value for claim in gone if claim.subject in ids]
+            echoes.add_values(values)
+            withhold_refused(connection, tenant, values)
             withhold(connection, tenant, source_turns(claim for claim in gone if claim.speaker not in ids))
         # This covers their expired turns too. It goes first, as it is far quicker than going turn by turn.
         cascade.delete_derived([{"author": id_} for id_ in ids])

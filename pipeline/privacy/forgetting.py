@@ -11,6 +11,7 @@ from conflict.values import normal
 from pipeline.privacy.deletion import Cascade, cascading, drop_copies, drop_text, read_again, source_turns
 from pipeline.privacy.echoes import Echoes
 from pipeline.privacy.names import known_ids
+from pipeline.privacy.refused_text import withhold_refused
 from pipeline.text.words import content_words
 from storage import channels, claims, events, locks, previews, tombstones, verdicts
 from storage.channels import PUBLIC
@@ -55,7 +56,7 @@ def forget(
 
         facts = [tombstones.fact(id_, key, each) for id_ in ids for key in keys for each in values or [""]]
         tombstones.add_for_facts(connection, tenant, facts, until=None)
-        _forget_claims(connection, tenant, ids, gone)
+        _forget_claims(connection, tenant, ids, gone, value)
         left = {each["id"] for each in reader.facts(subject=subject, history=True)}
         return sum(each["id"] not in left for each in before)
 
@@ -80,7 +81,7 @@ def forget_own_word(
         values = {*_values_to_forget(said, value, rules), *map(normal, alike)}
     facts = [tombstones.fact(*parts) for parts in product(ids, keys, values or [""], [*ids, USER_LIST])]
     tombstones.add_for_facts(connection, tenant, facts, until)
-    _forget_claims(connection, tenant, ids, _with_values(said, values) if values else said)
+    _forget_claims(connection, tenant, ids, _with_values(said, values) if values else said, value)
 
 
 def forget_turn(connection: Connection, tenant: str, ids: list[str], turn: TurnKey) -> None:
@@ -101,12 +102,16 @@ def forget_echoes(
     """Delete the turns in which bots told a person these values or quoted these turns, in a channel or in all."""
     echoes = Echoes(connection, tenant, ids)
     echoes.add_values(values)
+    withhold_refused(connection, tenant, values)
     with cascading(connection, tenant) as cascade:
         for keys in echoes.find(quoting, channel):
             cascade.delete_turns(keys)
 
 
-def _forget_claims(connection: Connection, tenant: str, ids: list[str], gone: Collection[Claim]) -> None:
+def _forget_claims(
+    connection: Connection, tenant: str, ids: list[str], gone: Collection[Claim], named: str | None
+) -> None:
+    withhold_refused(connection, tenant, [named] if named else [], ids)
     tombstones.add(connection, tenant, "claim", [claim.id for claim in gone], for_ever=True)
     previews.remove_about(connection, tenant, ids)
     with cascading(connection, tenant) as cascade:
@@ -129,6 +134,7 @@ def forget_words(
     """
     echoes, stating = Echoes(connection, tenant, ids), source_turns(gone)
     echoes.add_values(claim.value for claim in gone)
+    withhold_refused(connection, tenant, (claim.value for claim in gone), ids)
     values = {normal(claim.value) for claim in gone}
     with cascading(connection, tenant) as cascade:
         for keys in echoes.find(stating, channel) if gone else ():

@@ -46,8 +46,8 @@ select id, subject, key, outcome, rule, open from decisions_for(%(audience)s)
 where tenant = %(tenant)s and id = any(%(ids)s) and voided_at is null;
 
 -- name: oldest
--- The place before the oldest event that is kept. With nothing missing, its cursor is a hash of the tenant and the
--- installation, which holds even before the tenant's first write.
+-- The place before the oldest event that is kept. With nothing missing, its cursor is a hash of the tenant, the
+-- installation and the tenant's last erasure, which holds even before the tenant's first write.
 select id, position from (
     select first.id, first.position from unnest(%(audiences)s::text[]) as followed (audience)
     cross join lateral (
@@ -56,7 +56,8 @@ select id, position from (
     where type = 'horizon'
     union all
     select left(encode(sha256(convert_to(concat(
-        %(tenant)s, ' ', (select extract(epoch from min(applied_at)) from factfold_migrations)
+        %(tenant)s, ' ', (select extract(epoch from min(applied_at)) from factfold_migrations),
+        (select ' ' || extract(epoch from max(until)) from tombstones where (tenant, kind) = (%(tenant)s, 'tenant'))
     ), 'UTF8')), 'hex'), 32)::uuid, 0
 ) as places
 order by position desc limit 1;

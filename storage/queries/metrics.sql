@@ -13,7 +13,6 @@ select
      where state = 'ready' and tenant not in (select tenant from tenants_over_budget)) as backlog_age_seconds,
     (select extract(epoch from now() - at)::float from heartbeats where name = 'sweep') as sweep_age_seconds,
     (select count(*) from providers where failing_from is not null) as paused_providers,
-    (select count(*) from tenants_over_budget) as tenants_over_budget,
     (
         select count(*) from (
             select sum(claims) over (order by done_at desc, id desc) as claims from windows where done_at is not null
@@ -22,13 +21,7 @@ select
     ) as empty_windows_in_a_row,
     (select coalesce(sum(tokens_today(id)), 0)::bigint from tenants) as tokens_today,
     (select count(*) from decisions where open) as open_conflicts,
-    (select count(*) from unembedded join tenants on tenants.id = tenant where vector_space is not null) as unembedded_passages,
-    (
-        select count(*) from tenants where created_at < now() - interval '2 days' and not exists (
-            select from consolidations
-            where tenant = tenants.id and finished_at > now() - interval '2 days' and report ->> 'stopped' is null
-        )
-    ) as tenants_not_consolidated;
+    (select count(*) from unembedded join tenants on tenants.id = tenant where vector_space is not null) as unembedded_passages;
 
 -- name: versions
 select current_setting('server_version') as postgres, (select extversion from pg_extension where extname = 'vector') as pgvector,

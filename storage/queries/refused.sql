@@ -3,9 +3,18 @@ insert into refused (tenant, id, channel, turn, thread, terms, record, cause, ba
 select %(tenant)s, %(id)s, %(channel)s, %(turn)s, %(thread)s, %(terms)s, %(record)s, %(cause)s, %(backfill)s
 where not exists (
     select from tombstones
-    where tenant = %(tenant)s and kind in ('turn', 'expired', 'forgotten') and digest = turn_digest(%(channel)s, %(turn)s)
+    join (
+        values ('turn', %(turn)s), ('expired', %(turn)s), ('forgotten', %(turn)s), ('thread', %(thread)s), ('forgotten', %(answers)s)
+    ) as blocking (kind, id) using (kind)
+    where tenant = %(tenant)s and digest = turn_digest(%(channel)s, blocking.id)
 )
-on conflict (tenant, id) do update set cause = excluded.cause;
+on conflict (tenant, id) do update set cause = excluded.cause where refused.record is not null;
+
+-- name: having
+select id, record from refused where tenant in (%(tenant)s, '') and terms && %(terms)s::text[] and record is not null;
+
+-- name: drop_text
+update refused set record = null, terms = '{}', cause = %(cause)s where tenant in (%(tenant)s, '') and id = any(%(ids)s);
 
 -- name: set_cause
 update refused set cause = %(cause)s where (tenant, id) = (%(tenant)s, %(id)s);

@@ -75,6 +75,9 @@ with uncut as (
     select distinct tenant from windows where done_at > now() - %(stalled_after)s
 ), failing as (
     select tenant, jsonb_object_agg(chore, reason) as chores from chore_failures group by tenant
+), troubled as (
+    select tenant, jsonb_agg(jsonb_build_object('id', id, 'state', state, 'reason', reason) order by id) as receivers
+    from ({with_state}) as receivers where state <> 'ok' group by tenant
 ), used as materialized (
     select tenant, tokens_today(tenant) as tokens_today from ({known}) as known
     where %(only)s::text is null or tenant = %(only)s
@@ -82,11 +85,15 @@ with uncut as (
 select tenant, (coalesce(uncut.turns, 0) + coalesce(queued.turns, 0))::bigint as pending,
        (select count(*) from refused where tenant = used.tenant) as refused,
        coalesce(parked.turns, 0) as parked, tokens_today, daily_tokens, coalesce(chores, '{{}}') as failing_chores,
+       coalesce(receivers, '[]') as troubled_receivers,
        night.started_at as last_night, nullif(night.stopped, %(budget_spent)s) as night_failure,
        case when least(uncut.due_at, queued.due_at) <= now() then least(uncut.due_at, queued.due_at) end as waiting_since,
        not exists (select from heartbeats where name = 'sweep' and at > now() - %(sweep_overdue)s) as is_unswept,
        least(uncut.due_at, queued.due_at) < now() - %(stalled_after)s and moving.tenant is null as is_unmoved,
-       greatest(created_at, night.started_at) < now() - %(night_overdue)s as is_night_overdue
+       created_at < now() - %(night_overdue)s and not exists (
+           select from consolidations where tenant = used.tenant and started_at > now() - %(night_overdue)s
+               and (finished_at is not null or lease_until > now()) and report ->> 'stopped' is null
+       ) as is_night_overdue
 from used
 left join tenants on tenants.id = tenant
 left join uncut using (tenant)
@@ -94,6 +101,7 @@ left join queued using (tenant)
 left join parked using (tenant)
 left join moving using (tenant)
 left join failing using (tenant)
+left join troubled using (tenant)
 left join lateral (
     select started_at,
            case when finished_at is null then 'its process ended before it had finished' else report ->> 'stopped' end

@@ -2,20 +2,18 @@
 insert into webhooks (tenant, id, url, secret, types, channel, cursor)
 values (%(tenant)s, %(id)s, %(url)s, %(secret)s, %(types)s, %(channel)s, %(cursor)s);
 
--- name: of_tenant
-select id, url, types as events, channel,
-       case when due_at is null then 'gone' when failing_from is not null then 'failing'
-            when since < now() - %(late)s then 'behind' else 'ok' end as state,
-       reason, failures, failing_from, since as waiting_since, delivered_at, created_at,
-       case when failing_from is not null then due_at end as next_try_at
+-- name: with_state
+-- A fragment: every receiver, with how it is faring.
+select *, case when due_at is null then 'gone' when failing_from is not null then 'failing'
+               when since < now() - %(late)s then 'behind' else 'ok' end as state
 from webhooks left join webhooks_behind using (tenant, id)
+
+-- name: of_tenant
+select id, url, types as events, channel, state, reason, failures, failing_from, since as waiting_since, delivered_at,
+       created_at, case when failing_from is not null then due_at end as next_try_at
+from ({with_state}) as receivers
 where tenant = %(tenant)s
 order by created_at, id;
-
--- name: in_trouble
-select tenant, id from webhooks left join webhooks_behind using (tenant, id)
-where failing_from is not null or since < now() - %(late)s
-order by tenant, id;
 
 -- name: remove
 delete from webhooks where (tenant, id) = (%(tenant)s, %(id)s);

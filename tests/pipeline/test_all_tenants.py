@@ -67,6 +67,24 @@ def test_the_overview_says_why_each_tenant_is_unhealthy(database, memory):
     ]
 
 
+def test_the_metric_counts_the_tenants_whose_night_is_overdue(database, memory):
+    for name in ("timely", "running", "late", "thrifty", "failing"):
+        Memory(database, name).remember(claim("2025-01-01", "Leeds"))
+    memory.sql("""
+        update tenants set created_at = now() - interval '40 hours';
+        insert into consolidations (tenant, started_at, finished_at, lease_until, report) values
+            ('timely', now() - interval '29 hours', now(), null, '{"stopped": null}'),
+            ('running', now(), null, now() + interval '1 minute', null),
+            ('late', now() - interval '31 hours', now() - interval '31 hours', null, '{"stopped": null}'),
+            ('thrifty', now(), now(), null, '{"stopped": "the daily token budget is spent"}'),
+            ('failing', now(), now(), null, '{"stopped": "the key was refused"}')
+    """)
+    overdue = {"night_overdue"}
+    assert problems(database) == {"late": overdue, "thrifty": overdue, "failing": overdue | {"night_failed"}}
+    with database.connection() as connection:
+        assert metrics.unhealthy_tenants(connection, 600)["tenants_not_consolidated"] == 3
+
+
 def test_a_person_is_erased_from_every_tenant_by_id_and_never_by_name(database):
     one, namesake, later = (Memory(database, name) for name in ("one", "namesake", "later"))
     one.store(turn(1, author="U1", author_name="Ana"), turn(2, author="U2"))

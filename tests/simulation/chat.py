@@ -237,6 +237,10 @@ class Chat:
     def quotation(self, quoted):
         return Version(f"{self.new_word()} noted: {quoted.text.removeprefix(PADDING)}", quotes=quoted)
 
+    def repetition(self, said):
+        again = Statement(said.subject, said.key, said.value)
+        return Version(f"{self.new_word()} I {VERBS[said.key]} {said.value}", [again])
+
     def recital(self, said):
         text = f"{self.new_word()} @{first_name(said.subject)} remember {said.value}"
         return Version(text, about=said.subject, mentions=True, recites=said)

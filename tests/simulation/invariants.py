@@ -10,7 +10,7 @@ from tests.simulation.rebuild import Rebuild, beliefs
 _PLACES = dict.fromkeys(("turns", "turn_revisions", "turn passages"), "turns") | dict.fromkeys(
     ("traces", "rejections", "staged_extractions"), "copies"
 )
-_PLACES["traces of the judge"] = "pairs"
+_PLACES |= {"traces of the judge": "pairs", "refused": "refused"}
 
 
 class Leak(AssertionError):

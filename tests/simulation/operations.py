@@ -8,9 +8,12 @@ To add one, write a function with `@operation(weight)`. It makes its choices wit
 from datetime import timedelta
 from io import BytesIO
 
+from structlog.testing import capture_logs
+
 from pipeline import transfer
 from pipeline.extract.leases import recover_expired
 from pipeline.ingest.channels import end_threads, update_channels
+from pipeline.ingest.enqueued import accept
 from pipeline.privacy import erasure, expiry, forgetting, merging
 from pipeline.privacy.names import UnknownPerson
 from pipeline.privacy.visibility import StaysPrivate, overrule
@@ -130,6 +133,31 @@ def resend(world, dice):
     world.deliver(*dice.sample(versions, min(len(versions), dice.choice([1, 1, 4]))))
 
 
+@operation(6)
+def refuse(world, dice):
+    """Enqueue a few records with a fault: old ones, or new ones that repeat a value or quote a turn."""
+    chat, versions = world.chat, _needed(world.chat.versions())
+    stated = [each for each in versions if each.statements and not each.about and world.oracle.is_current(each)]
+    sent = [_recent(dice, versions)]
+    for old in dice.sample(stated, min(len(stated), 2)):
+        message, said = old.message, old.statements[0]
+        if dice.random() < 0.5:
+            author, parent, version = BOT, message, chat.quotation(old)
+        else:
+            author, parent, version = message.author, None, chat.repetition(said)
+        new = chat.new_message(message.channel, author, world.clock.now, thread=message.thread, parent=parent)
+        sent.append(new.add(version))
+    world.is_private_step = True  # No reader sees a refused record, wherever it was said.
+    for version in sent:
+        world.tell(f"refuse {version}")
+        must_be_kept = world.oracle.refuse(version)
+        record = version.record() | {"visibility": None, "edited_ts": "soon"}
+        with capture_logs():
+            accept(world.memory.database, {"tenant": world.memory.tenant, "turns": [record]})
+        if must_be_kept and not version.words <= words_in(world.memory.sql("select record from refused")):
+            raise Loss(f"the refused turn {version.message.id} is not kept")
+
+
 @operation(3)
 def delete(world, dice):
     _needed(world.chat.messages)
@@ -193,6 +221,21 @@ def erase_channel(world, dice):
     world.acts_only_in(channel)
     update_channels(*_tenant(world), [ChannelRecord(channel=channel, deleted=True)])
     world.oracle.erase_channel(channel)
+
+
+@operation(1)
+def erase_tenant(world, dice):
+    """Erase everything, and begin again under the same name. The work that was under way goes on."""
+    _needed(dice.random() < 0.6)
+    world.tell("erase the tenant")
+    # The readers' tokens take long to make, so they are put out of reach.
+    world.installation.memory("none")
+    erasure.erase_tenant(*_tenant(world))
+    world.oracle.erase_tenant()
+    if left := stored_rows(world.installation, world.memory).keys() - {"tombstones"}:
+        raise Leak(f"{sorted(left)} have rows of the erased tenant")
+    world.installation.memory(world.memory.tenant)
+    world.set_up_tenant(world.clock.now)
 
 
 # People.
@@ -446,6 +489,7 @@ def expire(world, dice):
     world.clock.advance(days + timedelta(minutes=10))
     world.may_expire = True
     expiry.expire(*_tenant(world))
+    world.oracle.refused.clear()
     _check_kept(before, stored_rows(world.installation, world.memory), ["claims", "facts", "summaries"])
     is_read = "select 1 from windows where tenant = %s and state = 'done'"
     if days > WAIT_FOR_EPISODE and world.memory.sql(is_read, world.memory.tenant):
@@ -457,6 +501,7 @@ def export_and_load(world, dice):
     """Move to a fresh tenant. The work that was under way stays behind."""
     world.tell("export and load")
     before = stored_rows(world.installation, world.memory)
+    before.pop("refused", None)  # An export leaves them behind.
     lines = "\n".join(transfer.exported(*_tenant(world)))
     world.abandon_jobs()
     world.memory = world.installation.memory(world.new_tenant())

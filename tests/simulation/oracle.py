@@ -8,14 +8,27 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from tests.simulation.chat import BOT, CHANNELS, ONE_VALUED, PEOPLE, Change, Message, Statement, Version, surname
+from tests.simulation.chat import (
+    BOT,
+    CHANNELS,
+    ONE_VALUED,
+    PEOPLE,
+    Change,
+    Message,
+    Statement,
+    Version,
+    surname,
+    words_in,
+)
 
 NEVER = datetime.min.replace(tzinfo=UTC)
 FOR_EVER = datetime.max.replace(tzinfo=UTC)
 KEEP_TURNS = timedelta(days=1)
 WAIT_FOR_EPISODE = timedelta(days=2)
-PLACES = ("turns", "copies", "pairs", "derived")
-"""Where a word can be stored: in a turn's text, a reader's trace or a rejection, a judge's trace, or anything else."""
+_NO_READER = {"only the operator"}
+PLACES = ("turns", "copies", "pairs", "derived", "refused")
+"""Where a word can be stored: in a turn's text, a reader's trace or a rejection, a judge's trace, anything else that
+is derived, or a record that was refused."""
 
 
 @dataclass
@@ -78,6 +91,8 @@ class Oracle:
         self.rulings = []
         self.claims = []
         """The rows of `claims`, when they were last observed."""
+        self.refused: set[Version] = set()
+        """The versions that came in a record with a fault, and whose text may still be kept."""
         self.last_night = NEVER
         self._opt_outs = []
         self._erased_until = defaultdict(lambda: NEVER)
@@ -116,6 +131,17 @@ class Oracle:
         if version.mentions and not self._is_erased(version.about, self._said_at(message)):
             self.mentioned.add((version.about, message.channel))
 
+    def refuse(self, version):
+        """Note a record with a fault, and say whether its text must be kept, as no removal can have meant it."""
+        message = version.message
+        if self._is_erased(message.author, message.ts) or self._is_withheld(version) or self._is_shut_out(message):
+            return False
+        if self.fates[message].state not in ("unsent", "stored"):
+            return False
+        self.refused.add(version)
+        is_first = self.fates[message].state == "unsent" and not self._forgettings
+        return is_first and not (version.about or message.author == BOT)
+
     def delete(self, message):
         self.fates[message].state = "gone"
 
@@ -144,8 +170,17 @@ class Oracle:
         self.names = {each for each in self.names if each[1] != name}
         self.mentioned = {each for each in self.mentioned if each[1] != name}
 
+    def erase_tenant(self):
+        """Lose everything but what was asked to be kept out."""
+        for name, channel in self.channels.items():
+            self.erase_channel(name)
+            channel.visibility, channel.is_excluded = CHANNELS[name], False
+        self.person, self.rulings = {id_: id_ for id_ in PEOPLE}, []
+
     def erase(self, person, *, for_ever):
         ids = self.ids_of(person)
+        self._drop_refused(lambda each: each.about in ids and (each.mentions or self.is_named(each.about)))
+        self._drop_refused(lambda each: self._quotes_stored_text(each) and each.quotes.message.author in ids)
         values = {row["value"] for row in self.claims if row["given_subject"] in ids}
         for message, fate in self._stored():
             if self._echoed_person(message) in ids:
@@ -180,6 +215,7 @@ class Oracle:
         if value is None or (found and key in ONE_VALUED):
             value, found = None, in_slot
         self._forgettings.append(Forgetting(ids, key, value, self._clock.now))
+        self._forget_refused(ids, {value})
         self._forget_claims(ids, found)
 
     def _obey(self, request):
@@ -192,6 +228,7 @@ class Oracle:
                 fate.may_go |= message.author == BOT and is_echo
                 if self._quotes_stored_text(fate.current) and fate.current.quotes.message is meant:
                     fate.state = "gone"
+            self._drop_refused(lambda each: each.quotes and each.quotes.message is meant)
             self.fates[meant].state, self.fates[meant].is_silenced = "gone", True
             return
         at = self._said_at(asking)
@@ -200,7 +237,18 @@ class Oracle:
         in_slot = [row for row in self.claims if row["given_subject"] in ids and row["key"] == request.forgets]
         self._forget_claims(ids, [row for row in in_slot if not row["relation"] and row["turn_id"] in said_by_then])
 
+    def _forget_refused(self, ids, values):
+        """Nobody reads a refused record, so it can be known only by a value that was named or had been claimed."""
+        for version in list(self.refused):
+            is_theirs = version.message.author in ids or (version.mentions and version.about in ids)
+            if is_theirs and version.words & values:
+                self.refused.remove(version)
+
+    def _drop_refused(self, is_meant):
+        self.refused = {version for version in self.refused if not is_meant(version)}
+
     def _forget_claims(self, ids, found):
+        self._forget_refused(ids, {row["value"] for row in found})
         for _, fate in self._stored():
             recited = fate.current.recites
             if recited and any(row["value"] == recited.value for row in found):
@@ -288,8 +336,11 @@ class Oracle:
                     permit(version.words, here, "derived", *["pairs"] * bool(version.statements))
                 values = [said.value for said in version.statements if self.may_claim(said, version)]
                 permit(values, here, "derived", "pairs")
+        for version in self.refused:
+            if self.fates[version.message].state not in ("gone", "forgotten"):
+                permit(words_in(version.record()), _NO_READER, "refused")
         for person, channel in self.names:
-            permit([surname(person, channel)], {channel}, *PLACES)
+            permit([surname(person, channel)], {channel}, *PLACES[:-1])
         for ruling in self.rulings:
             permit([ruling.word], ruling.channels, "derived")
         return permitted
@@ -356,15 +407,19 @@ class Oracle:
         return [(message, fate) for message, fate in self.fates.items() if fate.state == "stored"]
 
     def _delete_where(self, is_meant):
+        self._drop_refused(lambda each: is_meant(each.message))
         for message, fate in self.fates.items():
             if fate.state != "unsent" and is_meant(message):
                 fate.state = "gone"
 
     def _is_wanted(self, version):
         message, fate = version.message, self.fates[version.message]
-        channel = self.channels[message.channel]
         is_new_edit = fate.state == "expired" and message.versions.index(version) > message.versions.index(fate.current)
-        return (fate.state == "unsent" or is_new_edit) and not (
+        return (fate.state == "unsent" or is_new_edit) and not self._is_shut_out(message)
+
+    def _is_shut_out(self, message):
+        channel = self.channels[message.channel]
+        return (
             channel.is_excluded
             or message.ts <= channel.erased_until
             or (message.channel, message.thread) in self._deleted_threads
@@ -413,6 +468,7 @@ class Oracle:
         return message.ts <= now - KEEP_TURNS and has_had_its_chance
 
     def _forget_text(self, message, *, with_echoes):
+        self._drop_refused(lambda each: each.quotes and each.quotes.message is message)
         for _, fate in self._stored() if with_echoes else ():
             if self._quotes_stored_text(fate.current) and fate.current.quotes.message is message:
                 fate.state = "forgotten"

@@ -60,11 +60,11 @@ def verdict_has_one_source(monkeypatch):
 @pytest.mark.parametrize(
     ("put_back", "seed", "complaint"),
     [
-        (target_is_no_source, 1, "claims holds|is shown"),
+        (target_is_no_source, 12, "claims holds|is shown"),
         (commit_checks_no_turns, 1, "(traces|claims|rejections|summaries|passages) holds"),
         (forgetting_misses_unread_turns, 1, "the claim .* is stored"),
         (any_turn_opens_a_channel, 1, "is shown"),
-        (verdict_has_one_source, 1, "holds|is shown|the verdict"),
+        (verdict_has_one_source, 2, "holds|is shown|the verdict"),
     ],
 )
 def test_an_old_fault_is_found_when_it_is_put_back(installation, monkeypatch, put_back, seed, complaint):

@@ -32,10 +32,13 @@ class World:
         self.memory = installation.memory(self.new_tenant())
         self.subscribers = [Subscriber(self.memory, channel) for channel in (None, *CHANNELS)]
         self.begin_step(Random(0))
+        self.set_up_tenant(START)
+
+    def set_up_tenant(self, at):
         for name, visibility in CHANNELS.items():
-            self.memory.report_channel(name, visibility, START.isoformat())
-            self.oracle.channels[name].decided_at = START
-        with installation.database.connection() as connection:
+            self.memory.report_channel(name, visibility, at.isoformat())
+            self.oracle.channels[name].decided_at = at
+        with self.installation.database.connection() as connection:
             retention.store(connection, self.memory.tenant, retention.Retention(KEEP_TURNS.days))
 
     def begin_step(self, dice):

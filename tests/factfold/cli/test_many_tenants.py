@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 from factfold.cli.main import app
 from factfold.cli.work_checks import check_work
 from pipeline import all_tenants
-from storage import chores, locks, metrics, tenants
+from pipeline.ingest.enqueued import accept
+from storage import chores, events, locks, metrics, tenants, webhooks
 from tests.memory import Memory, claim, lately, turn
 from tests.waiting import eventually
 from workers.celery import make_app
@@ -130,6 +131,35 @@ def test_doctor_names_a_failed_night_and_failing_indexing_in_any_tenant(three, d
     assert (counts["tenants_with_failed_night"], counts["tenants_failing_indexing"]) == (1, 1)
     Memory(database, "a").consolidate()
     assert "consolidation" not in wrong(database, home=tmp_path)
+
+
+def test_receivers_in_trouble_and_refused_records_are_problems_wherever_one_looks(rows, database, memory, tmp_path):
+    with database.transaction() as connection:
+        fails, late, _ = (
+            webhooks.add(connection, name, "http://127.0.0.1/hush", events.TYPES, None)["id"]
+            for name in ("fails", "late", "well")
+        )
+    for name in ("late", "well"):
+        Memory(database, name).remember(claim(lately(), "Leeds"))
+    memory.sql("update webhooks set failing_from = now(), reason = 'it answered 500' where tenant = 'fails'")
+    memory.sql("update events set at = at - interval '6 minutes' where tenant = 'late'")
+    for name in ("new", None):
+        accept(database, {"tenant": name, "turns": [turn(1) | {"ts": "soon"}]})
+    expected = {
+        "fails": {"webhook": f"receiver {fails} is failing: it answered 500"},
+        "late": {"webhook": f"receiver {late} is behind"},
+        "new": {"refused": "1 record sent through Celery could not be stored"},
+    }
+    for listed in (rows("tenants", "--unhealthy"), rows("status")[0]["other_tenants"]["unhealthy"]):
+        assert {row["tenant"]: row["problems"] for row in listed} == expected
+    assert wrong(database, "late", home=tmp_path)["webhooks"] == f"tenant late: receiver {late} is behind"
+    assert "webhooks" not in wrong(database, "well", home=tmp_path)
+    assert "`factfold refused --tenant new`" in CliRunner().invoke(app, ["status", "--tenant", "new"]).stdout
+    for command in ("tenants", "status"):
+        assert "1 record sent through Celery named no valid tenant" in CliRunner().invoke(app, [command]).stderr
+    with database.connection() as connection:
+        counts = metrics.read(connection) | metrics.unhealthy_tenants(connection, 600)
+    assert (counts["tenants_failing_webhooks"], counts["refused_records"]) == (2, 2)
 
 
 @pytest.mark.slow

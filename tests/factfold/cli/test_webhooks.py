@@ -31,8 +31,10 @@ def test_a_worker_delivers_to_one_receiver_and_shows_that_another_fails(factfold
         assert good.values() == ["Berlin", "Lisbon"]
         listed = factfold.rows("webhook", "list")
         assert [(row["state"], row["reason"]) for row in listed] == [("failing", "it answered 500"), ("ok", None)]
-        assert "1 receiver failing" in factfold.run("doctor", status=1).stdout
-        assert factfold.rows("status")[0]["webhooks_in_trouble"] == 1
+        assert "webhooks" in factfold.run("doctor", status=1).stdout
+        assert factfold.rows("status")[0]["problems"] == {
+            "webhook": f"receiver {failing['id']} is failing: it answered 500"
+        }
         factfold.run("webhook", "remove", failing["id"])
         assert memory.sql("select url from webhooks") == [(good.url,)]
     logs = "".join(path.read_text() for path in (factfold.folder / "home/logs").iterdir())

@@ -1,5 +1,7 @@
 """Deliveries to receivers on loopback."""
 
+import ssl
+import subprocess
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -21,8 +23,8 @@ from workers.delivery import start_rounds
 
 @pytest.fixture
 def subscribe(database):
-    def add(types=events.TYPES, channel=None):
-        receiver = stack.enter_context(closing(Receiver()))
+    def add(types=events.TYPES, channel=None, tls=None):
+        receiver = stack.enter_context(closing(Receiver(tls)))
         with database.transaction() as connection:
             made = webhooks.add(connection, "default", receiver.url, types, channel)
         receiver.id, receiver.secret = made["id"], made["secret"]
@@ -66,6 +68,22 @@ def test_each_receiver_gets_its_own_events_from_when_it_was_added_signed_and_in_
     assert ids == [event["id"] for event in Subscriber(memory).read()[1:]]
 
 
+def test_https_needs_a_certificate_that_is_trusted(memory, subscribe, deliver, tmp_path, monkeypatch):
+    certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=r"
+    subprocess.run([*certify.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    receiver = subscribe(tls=tls)
+    memory.remember(news("tea"))
+    deliver()
+    assert "certificate is not trusted" in listed(memory)[0]["reason"] and not receiver.requests
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    monkeypatch.setattr(sending, "_trust", sending._trust.__wrapped__)
+    memory.sql("update webhooks set due_at = now()")
+    deliver()
+    assert (receiver.values(), listed(memory)[0]["state"]) == (["tea"], "ok")
+
+
 def test_a_failure_is_shown_backs_off_and_is_sent_again_before_anything_later(memory, subscribe, deliver):
     receiver = subscribe()
     receiver.answer_with(503)
@@ -80,7 +98,7 @@ def test_a_failure_is_shown_backs_off_and_is_sent_again_before_anything_later(me
     assert waits[3] > 3 * waits[0]
     assert [(row["state"], row["reason"]) for row in listed(memory)] == [("failing", "it answered 503")]
     with memory.database.connection() as connection:
-        assert metrics.read(connection)["webhooks_in_trouble"] == 1
+        assert metrics.unhealthy_tenants(connection, 600)["tenants_failing_webhooks"] == 1
     for hidden in (receiver.secret, receiver.url):
         assert logged and hidden not in str(logged) + "".join(exported(memory.database, "default"))
     receiver.answer_with(200)

@@ -10,9 +10,10 @@ from pipeline.all_tenants import erase_person_everywhere
 from pipeline.ingest.enqueued import accept, named_arguments, retry_refused
 from pipeline.privacy.erasure import delete_thread, erase_channel, erase_person
 from pipeline.privacy.expiry import expire
+from pipeline.privacy.forgetting import forget
 from storage import locks
 from storage.database import Database
-from tests.memory import turn
+from tests.memory import claim, turn
 
 BAD = turn(9, "pet = axolotl") | {"ts": "soon"}
 PRIVATE = {"visibility": "private"}
@@ -173,3 +174,30 @@ def test_a_numeric_id_is_not_taken_for_a_turn_a_time_or_a_number(memory):
     with memory.database.transaction() as connection:
         delete_thread(connection, "default", "general", "42")
     assert kept(memory) == [each for each in others if "thread" not in each]
+
+
+@pytest.mark.parametrize(("is_claimed", "value"), [(True, None), (False, "Köln")])
+def test_a_forgotten_value_leaves_the_kept_records_and_does_not_come_again(memory, is_claimed, value):
+    memory.store(turn(1))
+    if is_claimed:
+        memory.remember(claim("2025-01-01", "Köln"))
+    bo = {"author": "bo", "author_name": "Bo"}
+    others = [BAD, BAD | bo | {"text": "I live in Köln"}]
+    stating = [BAD | {"text": "home:\nköln"}, BAD | bo | {"role": "assistant", "text": "Köln!"}, ["ana", "in\nKöln"]]
+    send(memory, "default", others + stating)
+    forget(memory.database, "default", "ana", key="lives_in", value=value)
+    send(memory, "default", others + stating)
+    assert kept(memory) == [*others, None, None, None]
+
+
+def test_neither_a_bots_reply_to_an_erased_turn_nor_a_turn_of_a_deleted_thread_is_kept(memory):
+    memory.store(turn(1))
+    reply = BAD | {"author": "bo", "author_name": "Bo", "reply_to": "1"}
+    records = [reply, reply | {"role": "assistant"}, reply | {"thread": "7"}]
+    send(memory, "default", records)
+    erase_person(memory.database, "default", "ana")
+    with memory.database.transaction() as connection:
+        delete_thread(connection, "default", "general", "7")
+    assert kept(memory) == [reply]
+    send(memory, "default", records)
+    assert kept(memory) == [reply]

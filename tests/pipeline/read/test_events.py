@@ -177,6 +177,23 @@ def test_loading_an_export_ends_every_cursor(memory, public):
             each.read()
 
 
+@pytest.mark.parametrize("has_events", [True, False])
+def test_erasing_a_tenant_ends_every_cursor_each_time(memory, has_events):
+    for home in ("Berlin", "Lisbon"):
+        memory.remember(claim("", home) | {"ts": memory.now().isoformat()})
+        if not has_events:
+            memory.sql("delete from events")  # As for facts from before there were any.
+        before = Subscriber(memory)
+        before.read()
+        erase_tenant(memory.database, "default")
+        after = Subscriber(memory)
+        assert after.heard() == []
+        memory.remember(claim("", "jazz", "likes") | {"ts": memory.now().isoformat()})
+        with pytest.raises(CursorGone):
+            before.read()
+        assert after.heard() == [(ADDED, "jazz")]
+
+
 def test_the_route_and_the_client(api, memory):
     token = api.token("read")
     with Client(api.url, token, spool=False) as client:
