@@ -7,7 +7,7 @@ import typer
 
 from factfold.cli.database import open_database
 from factfold.cli.options import Json, Tenant
-from factfold.cli.output import counted, minute, result, say, table, write_json
+from factfold.cli.output import advise, counted, minute, result, say, table, write_json
 
 app = typer.Typer()
 
@@ -36,6 +36,6 @@ def refused(
     elif rows:
         cells = ((minute(row["refused_at"]), row["channel"] or "", row["turn"] or "", row["cause"]) for row in rows)
         table(("refused", "channel", "turn", "cause"), cells)
-        say("`--json` shows the records, `factfold retry` tries them again, and `--discard` deletes them.")
+        advise("`--json` shows the records, `factfold retry` tries them again, and `--discard` deletes them.")
     else:
         say("No record was refused.")

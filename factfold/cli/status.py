@@ -9,7 +9,7 @@ import typer
 from factfold.cli.database import open_database, open_existing_database
 from factfold.cli.every_tenant import TENANTS_NAMED, AllTenants, Failures, NamedTenant, refuse_both
 from factfold.cli.options import Json
-from factfold.cli.output import counted, listing, minute, say, table, tell, write_json
+from factfold.cli.output import advise, counted, listing, minute, say, table, tell, write_json
 from factfold.cli.problems import ADVICE, tenantless_refusals
 from factfold.cli.services import other_language_sentence
 from factfold.cli.tenants import budget_sentence
@@ -132,19 +132,19 @@ def _say_status(connection: "Connection", tenant: str, row: "Row") -> None:
     table([name.replace("_", " ") for name in totals], [[f"{row[name]:,}" for name in totals]])
     say(f"Running here: {', '.join(row['running']) or 'nothing'}.")
     if row["daily_tokens"] is not None:
-        say(budget_sentence(tenant, tenants.budget(connection, tenant)), "yellow" if row["budget_spent"] else "")
+        advise(budget_sentence(tenant, tenants.budget(connection, tenant)), "yellow" if row["budget_spent"] else "")
     if row["pending"] > row["deferred"] and "worker" not in row["running"]:
-        say("`factfold drain` processes what is pending; `factfold up` keeps doing so.")
+        advise("`factfold drain` processes what is pending; `factfold up` keeps doing so.")
     if row["unjudged"]:
-        say(unjudged_sentence(statements.unjudged(connection, [tenant])), "yellow")
+        advise(unjudged_sentence(statements.unjudged(connection, [tenant])), "yellow")
     if row["other_language"]:
-        say(other_language_sentence(row["other_language"]), "yellow")
+        advise(other_language_sentence(row["other_language"]), "yellow")
     _say_pauses(row["paused"])
     for kind, cause in row["problems"].items():
         if kind not in ("parked", "budget"):
-            say(f"Unhealthy: {cause}. {ADVICE[kind][1].replace('NAME', shlex.quote(tenant))}", "yellow")
+            advise(f"Unhealthy: {cause}. {ADVICE[kind][1].replace('NAME', shlex.quote(tenant))}", "yellow")
     if parked := row["first_parked"]:
-        say(f"{counted(row['parked'], 'turn')} parked; `factfold retry` puts them back.", "yellow")
+        advise(f"{counted(row['parked'], 'turn')} parked; `factfold retry` puts them back.", "yellow")
         table(("channel", "turn", "cause"), ((each["channel"], each["id"], each["error"] or "") for each in parked))
 
 

@@ -10,7 +10,7 @@ from factfold.cli.database import NoInstallation, open_database
 from factfold.cli.every_tenant import NamedTenant
 from factfold.cli.failures import BadInput
 from factfold.cli.options import Json, Tenant, optional_name
-from factfold.cli.output import counted, listing, minute, result, say, tell, write_json
+from factfold.cli.output import advise, counted, listing, minute, result, say, tell, write_json
 from pipeline.text.cleaning import clean
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def tenant_(
     if json:
         write_json([{"tenant": tenant, **asdict(budget), "instructions": stored, **asdict(kept), "timezone": timezone}])
         return
-    say(budget_sentence(tenant, budget), "yellow" if budget.is_spent else "")
+    advise(budget_sentence(tenant, budget), "yellow" if budget.is_spent else "")
     say(f"Instructions: {stored}" if stored else "No instructions of its own.")
     say(f"Its memory is consolidated at 03:00 in {timezone}.")
     say(f"Raw turns are kept {_period(kept.keep_turns_days)}, and traces {_period(kept.keep_traces_days)}.")

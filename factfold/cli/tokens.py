@@ -7,7 +7,7 @@ import typer
 
 from factfold.cli.database import open_database
 from factfold.cli.failures import BadInput
-from factfold.cli.options import Channels, Json, Tenant, optional_name
+from factfold.cli.options import Channels, Json, Tenant, chosen_tenant, optional_name
 from factfold.cli.output import day, listing, result, tell
 from pipeline.text.cleaning import clean
 
@@ -20,7 +20,9 @@ def create(
     channel: Annotated[Channels, optional_name("CHANNEL", "Grant this private channel. May be repeated.")] = None,
     all_channels: Annotated[bool, typer.Option("--all-channels", help="Grant every private channel.")] = False,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
-    tenant: Annotated[str | None, optional_name("TENANT", "The workspace or server, if not default.")] = None,
+    tenant: Annotated[
+        str | None, typer.Option(callback=chosen_tenant, help="The workspace or server, if not default.")
+    ] = None,
     all_tenants: Annotated[
         bool, typer.Option("--all-tenants", help="Reach every tenant. Each request names one.")
     ] = False,
