@@ -19,6 +19,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 
 from storage.named_queries import load
+from storage.priority import priority
 
 SQL = load("connection")
 Result = TypeVar("Result")
@@ -128,6 +129,7 @@ class WatchedConnection(psycopg.Connection[DictRow]):
 
     def wait(self, gen: PQGen[Result], *arguments: Any, **options: Any) -> Result:
         """Wait for the server. Everything that psycopg sends or receives passes through here."""
+        priority.before_query()
         try:
             try:
                 return super().wait(self._watched(gen), *arguments, **options)

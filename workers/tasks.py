@@ -31,6 +31,7 @@ from storage import (
     webhooks,
 )
 from storage.database import now
+from storage.priority import priority
 from workers.celery import EXTRACT_QUEUE, app, queue_for
 from workers.chores import TENANTS_AT_ONCE
 from workers.delivery import deliver
@@ -40,7 +41,6 @@ from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings
 
 WAKE_UPS = 16
-INDEXING_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -74,15 +74,17 @@ def sweep() -> None:
 def extract() -> None:
     """Start a thread that processes the most urgent windows. If all are busy with packs, live windows do not wait."""
     if not runtime().extraction_pool.add_one():
-        _extract_live()
+        with priority.going_first():
+            _extract_live()
 
 
 @app.task(name="factfold.hurry")
 def hurry(tenant: str) -> None:
     """Close and extract a tenant's live windows now, ahead of any backfill."""
     state = runtime()
-    close_due_windows(state.database, tenant, break_policy(state.settings), only_live=True)
-    _wake(int(not _extract_live()))
+    with priority.going_first():
+        close_due_windows(state.database, tenant, break_policy(state.settings), only_live=True)
+        _wake(int(not _extract_live()))
 
 
 def _extract_live() -> bool:
@@ -91,7 +93,9 @@ def _extract_live() -> bool:
     if not state.live_slots.acquire(blocking=False):
         return False
     try:
-        while state.processor.process_next(only_live=True, around_wait=partial(_giving_up, state.live_slots)):
+        while state.processor.process_next(
+            only_live=True, around_call=priority.stepping_aside, around_wait=partial(_giving_up, state.live_slots)
+        ):
             pass
     finally:
         state.live_slots.release()
@@ -111,9 +115,9 @@ def judge() -> None:
 
 @app.task(name="factfold.index")
 def index() -> None:
-    """Index and embed new passages for a few seconds, and queue itself again if more are left."""
+    """Index and embed a batch of new passages for each tenant, and queue itself again if more are left."""
     state = runtime()
-    if state.indexer.work_for(INDEXING_SECONDS, state.served(state.indexer.tenants_with_work)):
+    if state.indexer.go_round(state.served(state.indexer.tenants_with_work)):
         index.apply_async()
 
 
@@ -163,10 +167,11 @@ def expire_old_text() -> None:
 @contextmanager
 def _giving_up(slots: threading.Semaphore) -> Iterator[None]:
     slots.release()
-    try:
-        yield
-    finally:
-        slots.acquire()
+    with priority.stepping_aside():
+        try:
+            yield
+        finally:
+            slots.acquire()
 
 
 def _wake_for(ready: int) -> None:
