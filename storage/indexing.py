@@ -31,6 +31,10 @@ def tenants_with_work(connection: Connection, *, embeds: bool) -> list[str]:
     return [row["id"] for row in connection.execute(SQL["tenants_with_work"], {"embeds": embeds})]
 
 
+def is_backfill_being_read(connection: Connection, tenant: str) -> bool:
+    return connection.execute(SQL["backfill_being_read"], {"tenant": tenant}).rowcount > 0
+
+
 def embedding_model_of(connection: Connection, tenant: str) -> str | None:
     row = connection.execute(SQL["embedding_model"], {"tenant": tenant}).fetchone()
     return row["vector_space"] if row else None

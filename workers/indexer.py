@@ -1,5 +1,6 @@
 """Index and embed new passages in the background, a few at a time."""
 
+import time
 from collections.abc import Collection
 
 from pipeline.models.embedders import Embedder
@@ -22,11 +23,18 @@ class Indexer:
     def tenants_with_work(self, connection: Connection) -> list[str]:
         return indexing.tenants_with_work(connection, embeds=self._embedder is not None)
 
-    def go_round(self, tenants: Collection[str]) -> bool:
-        """Index and embed a batch for each tenant, and return whether any work is left."""
-        return sum(map(self._step, self._indexing.each_free(tenants))) > 0
+    def work_for(self, seconds: float, tenants: Collection[str]) -> bool:
+        """Index for about this long, going round the tenants, and return whether any work is left."""
+        deadline = time.monotonic() + seconds
+        while tenants and time.monotonic() < deadline:
+            tenants = list(filter(self._step, self._indexing.each_free(tenants)))
+        return bool(tenants)
 
     def _step(self, tenant: str) -> bool:
+        with self._database.connection() as connection:
+            # Facts matter more than finding a backfill's raw turns, and embedding takes every core.
+            if indexing.is_backfill_being_read(connection, tenant):
+                return False
         with self._indexing.attempt(tenant):
             more = index_some_turns(self._database, tenant, only_live=True)
             return self._embed(tenant) or more

@@ -41,6 +41,7 @@ from workers.runtime import runtime, stop_runtime
 from workers.settings import Settings
 
 WAKE_UPS = 16
+INDEXING_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -88,7 +89,7 @@ def hurry(tenant: str) -> None:
 
 
 def _extract_live() -> bool:
-    """Process live windows until none is left, if one of the threads that are kept for them is free."""
+    """Process all live windows, if a thread that is kept for them is free. The caller is inside `going_first`."""
     state = runtime()
     if not state.live_slots.acquire(blocking=False):
         return False
@@ -115,9 +116,9 @@ def judge() -> None:
 
 @app.task(name="factfold.index")
 def index() -> None:
-    """Index and embed a batch of new passages for each tenant, and queue itself again if more are left."""
+    """Index and embed new passages for a few seconds, and queue itself again if more are left."""
     state = runtime()
-    if state.indexer.go_round(state.served(state.indexer.tenants_with_work)):
+    if state.indexer.work_for(INDEXING_SECONDS, state.served(state.indexer.tenants_with_work)):
         index.apply_async()
 
 

@@ -56,7 +56,7 @@ def erase(
             with database.connection() as connection:
                 channel = Reader.for_channel(connection, tenant, channel).channel or channel
             erased = erasure.erase_channel(database, tenant, channel)
-            afterwards = "New turns there are recorded, unless `factfold channels --exclude` names it."
+            afterwards = "New turns there are recorded, unless `factfold channels --exclude ID` names it."
         else:
             erased = erasure.erase_tenant(database, tenant)
             afterwards = "Its tokens and receivers are gone too. No receiver is told, so clear their copies yourself."

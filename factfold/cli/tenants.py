@@ -144,7 +144,7 @@ def budget_sentence(tenant: str, budget: "Budget") -> str:
     if not budget.is_spent:
         return f"{used}."
     renewal = f"at {minute(budget.renews_at)} UTC, or " if budget.daily_tokens else ""
-    return f"{used}. Nothing is lost: work resumes {renewal}when `factfold tenant --daily-tokens` raises the budget."
+    return f"{used}. Nothing is lost: work resumes {renewal}when `factfold tenant --daily-tokens N` raises the budget."
 
 
 def _period(days: int | None) -> str:

@@ -150,7 +150,7 @@ def _known_key(reader: Reader, key: str) -> str:
     if not (name := catalogue.canonical(key_name(key))):
         raise CatalogueError("give the name of a key")
     if name not in catalogue.keys and not subjects.with_slot(reader, name, "", 1):
-        raise CatalogueError(f"no key here is called {name}; `factfold keys --load` adds a new one")
+        raise CatalogueError(f"no key here is called {name}; `factfold keys --load FILE` adds a new one")
     return name
 
 

@@ -33,7 +33,6 @@ with due as (
 select (select count(*) from due) + (select count(*) from added) as count;
 
 -- name: tenants_with_work
--- While a tenant's backfill is being read, its indexing waits: facts matter more than finding its raw turns.
 select id from (
     select id from tenants
     where exists (select from windows where tenant = tenants.id and not indexed offset 0)
@@ -45,8 +44,10 @@ select id from (
     )
     offset 0
 ) as waiting
-where not exists (select from windows where state = 'leased' and not live and tenant = waiting.id)
 order by id;
+
+-- name: backfill_being_read
+select from windows where state = 'leased' and not live and tenant = %(tenant)s limit 1;
 
 -- name: embedding_model
 select vector_space from tenants where id = %(tenant)s;

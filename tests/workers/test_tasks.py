@@ -129,6 +129,18 @@ def test_replies_that_wait_for_a_locked_tenant_leave_their_threads_to_others(wor
     assert len(scripted.requests) == 3
 
 
+def test_a_backfill_is_not_indexed_while_it_is_being_read(worker, memory, leases):
+    memory.store(turn(1))
+    memory.cut()
+    state = worker()
+    with leases.next_lease():
+        tasks.index()
+        assert "default" in state.served(state.indexer.tenants_with_work)
+        leases.stop()
+    tasks.index()
+    assert "default" not in state.served(state.indexer.tenants_with_work)
+
+
 def test_turns_that_only_wait_are_not_looked_at_again(worker, memory, hr, monkeypatch):
     looked, close = [], cutter.close_due_windows
     monkeypatch.setattr(cutter, "close_due_windows", lambda *given: looked.append(given[1]) or close(*given))

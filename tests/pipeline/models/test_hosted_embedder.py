@@ -81,7 +81,7 @@ def test_a_spent_budget_sends_nothing_and_loses_nothing(memory, scripted, hosted
     memory.remember(claim("2025-01-01", "green tea", "likes"), claim("2025-01-02", "tea, green", "likes"))
     memory.cut()
     set_budget(memory, 0)
-    indexer.go_round(["default"])
+    indexer.work_for(30, ["default"])
     assert len(memory.searcher().search(Query(tenant="default", text="ferry"))) == 1
     assert "budget is spent" in memory.warnings[0]
     with pytest.raises(BudgetSpent):
@@ -92,10 +92,10 @@ def test_a_spent_budget_sends_nothing_and_loses_nothing(memory, scripted, hosted
 
     other.store(turn(1, "the bus is early"))
     other.cut()
-    indexer.go_round(["default", "other"])
+    indexer.work_for(30, ["default", "other"])
     assert embedded(scripted) == ["ready", "ana: the bus is early"]
     set_budget(memory, None)
-    indexer.go_round(["default"])
+    indexer.work_for(30, ["default"])
     assert memory.sql("select id from unembedded") == []
     assert tokens_today(memory) > tokens_today(other) > 0
 
