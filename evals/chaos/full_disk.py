@@ -14,6 +14,7 @@ from evals.chaos.subscriber import Subscriber
 from evals.harness import harness
 from evals.scripted_model import ScriptedModel
 from factfold.embedded.postgres import ensure_postgres
+from factfold.embedded.redis import ensure_redis
 
 TURNS = 4000
 LARGEST_DISK = 2**30
@@ -42,7 +43,9 @@ def main() -> None:
                 batches = batches[status == 200 :]
                 time.sleep(0.1)
             ballast.unlink()
+            # As `factfold up` does: a server that cannot write its log exits.
             ensure_postgres(home.settings)
+            ensure_redis(home.settings)
             for batch in batches:
                 rig.deliver(http, batch)
             stormy = settled(home, Counter(), Subscriber(http))
