@@ -7,6 +7,7 @@ from typing import Any
 from psycopg import sql
 
 from conflict.claims import content_id
+from storage.connection import WatchedConnection
 from storage.database import Connection, one
 from storage.named_queries import composed, load
 
@@ -77,19 +78,18 @@ def has_hnsw_index(connection: Connection, tenant: str) -> bool:
     return bool(state and state["is_ready"])
 
 
-def ensure_hnsw_index(connection: Connection, tenant: str) -> None:
+def ensure_hnsw_index(connection: WatchedConnection, tenant: str) -> None:
     """Build a large tenant its own HNSW index, so that none crowds out another. Call it outside a transaction."""
     size = None if has_hnsw_index(connection, tenant) else dimensions(connection, tenant, beyond=GRAPH_FROM_VECTORS)
     if size is None or size > GRAPH_DIMENSIONS:
         return
-    name, state = sql.Identifier(_hnsw_name(tenant)), one(connection.execute(SQL["is_building"]))
+    name = sql.Identifier(_hnsw_name(tenant))
     # Two builds on one table deadlock. If two do begin at the same moment, Postgres ends one, and it is tried again.
-    if state["is_building"]:
+    if _is_building(connection):
         return
     connection.execute(composed(SQL["retire_hnsw_index"], name=name))
     # Behind a pooler, a setting would stay with some other client's session.
-    is_direct = state["pid"] == connection.info.backend_pid
-    with _setting(connection, "maintenance_work_mem", GRAPH_BUILD_MEMORY) if is_direct else nullcontext():
+    with _setting(connection, "maintenance_work_mem", GRAPH_BUILD_MEMORY) if connection.backend else nullcontext():
         connection.execute(
             composed(SQL["create_hnsw"], name=name, dimensions=sql.Literal(size), tenant=sql.Literal(tenant))
         )
@@ -97,13 +97,17 @@ def ensure_hnsw_index(connection: Connection, tenant: str) -> None:
 
 def retire_hnsw_index(connection: Connection, tenant: str) -> None:
     """Drop the HNSW index without blocking searches, unless one is being built. Call it outside a transaction."""
-    if not one(connection.execute(SQL["is_building"]))["is_building"]:
+    if not _is_building(connection):
         connection.execute(composed(SQL["retire_hnsw_index"], name=sql.Identifier(_hnsw_name(tenant))))
 
 
 def drop_hnsw_index(connection: Connection, tenant: str) -> None:
     """Drop the HNSW index in a transaction. That blocks every tenant's search, so call `retire_hnsw_index` first."""
     connection.execute(composed(SQL["drop_hnsw_index"], name=sql.Identifier(_hnsw_name(tenant))))
+
+
+def _is_building(connection: Connection) -> bool:
+    return bool(one(connection.execute(SQL["is_building"]))["is_building"])
 
 
 @contextmanager

@@ -135,7 +135,6 @@ def overview(connection: Connection, only: str | None = None, *, silence_seconds
     """
     limits = {"sweep_overdue": SWEEP_OVERDUE, "stalled_after": STALLED_AFTER, "night_overdue": NIGHT_OVERDUE}
     scope = limits | {"only": only, "silence": timedelta(seconds=silence_seconds), "budget_spent": BUDGET_SPENT}
-    scope["late"] = STALLED_AFTER
     shown = ("tenant", "pending", "parked", "waiting_since", "tokens_today", "daily_tokens", "last_night")
     return [
         {name: row[name] for name in shown} | {"healthy": not (problems := dict(_problems(row))), "problems": problems}

@@ -20,7 +20,7 @@ TIMES = {
     "first": timedelta(seconds=2),  # The first backoff, which doubles up to the longest.
     "longest": timedelta(hours=1),
     "pause": timedelta(minutes=1),  # Between two notices of skipped events.
-    "late": tenants.STALLED_AFTER,
+    "stalled_after": tenants.STALLED_AFTER,
 }
 
 

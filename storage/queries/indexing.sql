@@ -95,4 +95,4 @@ drop index concurrently if exists {name};
 
 -- name: is_building
 select exists (select from pg_stat_progress_create_index where relid = 'vectors'::regclass and datname = current_database())
-    as is_building, pg_backend_pid() as pid;
+    as is_building;

@@ -5,7 +5,7 @@ values (%(tenant)s, %(id)s, %(url)s, %(secret)s, %(types)s, %(channel)s, %(curso
 -- name: with_state
 -- A fragment: every receiver, with how it is faring.
 select *, case when due_at is null then 'gone' when failing_from is not null then 'failing'
-               when since < now() - %(late)s then 'behind' else 'ok' end as state
+               when since < now() - %(stalled_after)s then 'behind' else 'ok' end as state
 from webhooks left join webhooks_behind using (tenant, id)
 
 -- name: of_tenant
